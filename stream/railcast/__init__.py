@@ -1,0 +1,1 @@
+"""Streaming ride-comfort and wheel-wear prediction for railways."""

@@ -1,0 +1,1 @@
+"""Reading the files that inspection cars and depots export, and writing results."""

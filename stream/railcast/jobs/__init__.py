@@ -1,0 +1,1 @@
+"""The engines in process: a file in, a folder of results out."""

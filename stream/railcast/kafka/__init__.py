@@ -1,0 +1,1 @@
+"""The engines on Kafka: producers, Faust workers and depot consumers."""

@@ -1,0 +1,1 @@
+"""The ride engine: track geometry in; acceleration, comfort and alerts out."""

@@ -1,0 +1,1 @@
+"""The wheel engine: trackside readings in; wear forecasts and alerts out."""

@@ -1,0 +1,1 @@
+"""The offline side of Railcast: simulators, training, export and evaluation."""

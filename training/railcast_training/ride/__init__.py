@@ -1,0 +1,1 @@
+"""Training, exporting and scoring ride models."""
