@@ -6,7 +6,7 @@ import numpy as np
 
 from railcast.common import Array
 
-CHUNK = 256  # samples at a time in `curvature`, so that their products stay in the cache
+CHUNK = 512  # samples summed at a time, so that the work stays in the cache
 
 
 @dataclass(frozen=True)
@@ -32,56 +32,65 @@ class Net:
         hidden, output = np.split(weights, [self.hidden.size])
         return Net(hidden.reshape(self.hidden.shape), output.reshape(self.output.shape))
 
+    def activate(self, regressors: Array) -> Array:
+        """The units [unit, sample], for `regressors` [regressor, sample]."""
+        sums = self.hidden[:, :-1] @ regressors + self.hidden[:, -1:]
+        with np.errstate(over="ignore"):  # NumPy's own tanh takes three times as long
+            return np.asarray(1 - 2 / (1 + np.exp(2 * sums)))
+
+    def read_out(self, units: Array) -> Array:
+        return np.asarray(self.output[:, :-1] @ units + self.output[:, -1:])
+
 
 class Fit:
     """The `LeastSquares` problem of bringing a net shaped as `net` close to `targets`."""
 
     def __init__(self, net: Net, regressors: Array, targets: Array) -> None:
-        self.net = net
-        self.regressors = _with_ones(regressors)  # [regressor + 1, sample]
-        self.targets = targets  # [output, sample]
-        self.size = targets.size
+        """`regressors` is [regressor, sample], and `targets` is [output, sample]."""
+        spans = [slice(start, start + CHUNK) for start in range(0, targets.shape[1], CHUNK)]
+        self.chunks = [(_with_ones(regressors[:, span]), targets[:, span].copy()) for span in spans]
+        self.net, self.size = net, targets.size
 
     def loss(self, weights: Array) -> tuple[float, Array]:
         net = self.net.with_weights(weights)
-        units = np.tanh(net.hidden @ self.regressors)
-        errors = net.output[:, :-1] @ units + net.output[:, -1:] - self.targets
-        blame = (net.output[:, :-1].T @ errors) * (1 - units**2)
-        by_output = np.column_stack([errors @ units.T, errors.sum(axis=1)])
-        gradient = Net(blame @ self.regressors.T, by_output).weights
-        return float(np.vdot(errors, errors)) / (2 * self.size), gradient / self.size
+        squares, gradient = 0.0, np.zeros_like(weights)
+        by = net.with_weights(gradient)  # a view of it, layer by layer
+        for x, targets in self.chunks:
+            units = net.activate(x[:-1])
+            errors = net.read_out(units) - targets
+            squares += float(np.vdot(errors, errors))
+            by.hidden[:] += (net.output[:, :-1].T @ errors * (1 - units**2)) @ x.T
+            by.output[:] += errors @ _with_ones(units).T
+        return squares / (2 * self.size), gradient / self.size
 
     def curvature(self, weights: Array) -> Array:
         """JᵀJ / size, without forming J.
 
         Output k changes with hidden weight (j, i) by v[k, j]·slope[j]·x[i]. So the outputs share
-        one sum over samples, of slope[j]·slope[m]·x[i]·x[l], and that sum is symmetric in both
+        one sum over samples, of slope[j]·slope[m]·x[i]·x[n], and that sum is symmetric in both
         pairs. With three outputs this is a twelfth of the arithmetic of multiplying J out.
         """
         net = self.net.with_weights(weights)
         v = net.output[:, :-1]
-        units = _with_ones(np.tanh(net.hidden @ self.regressors))
-        slopes = 1 - units[:-1] ** 2
-        hidden = np.einsum("jm,jmil->jiml", v.T @ v, _fourth_moments(slopes, self.regressors))
-        moments = np.stack([self.regressors @ (slope * units).T for slope in slopes])
-        mixed = np.einsum("kj,jiu->jiku", v, moments).reshape(net.hidden.size, -1)
-        output = np.kron(np.eye(len(v)), units @ units.T)
+        (j, m), unit_pair = _pairs(len(net.hidden))
+        (i, n), regressor_pair = _pairs(net.hidden.shape[1])
+        fourth = np.zeros((len(j), len(i)))
+        third = np.zeros((*net.hidden.shape, net.output.shape[1]))
+        second = np.zeros((net.output.shape[1],) * 2)
+        for x, _ in self.chunks:
+            units = _with_ones(net.activate(x[:-1]))
+            slopes = 1 - units[:-1] ** 2
+            fourth += (slopes[j] * slopes[m]) @ (x[i] * x[n]).T
+            third += x @ (slopes[:, None] * units).mT
+            second += units @ units.T
+        hidden = np.einsum("jm,jmin->jimn", v.T @ v, fourth[unit_pair][:, :, regressor_pair])
+        mixed = np.einsum("kj,jiu->jiku", v, third).reshape(net.hidden.size, -1)
+        output = np.kron(np.eye(len(v)), second)
         return np.block([[hidden.reshape(len(mixed), -1), mixed], [mixed.T, output]]) / self.size
 
 
 def _with_ones(rows: Array) -> Array:
     return np.vstack([rows, np.ones(rows.shape[1])])
-
-
-def _fourth_moments(a: Array, b: Array) -> Array:
-    """[j, m, i, l]: the sum over samples of a[j]·a[m]·b[i]·b[l], each distinct one found once."""
-    (j, m), a_pair = _pairs(len(a))
-    (i, l), b_pair = _pairs(len(b))  # noqa: E741
-    sums = np.zeros((len(j), len(i)))
-    for start in range(0, a.shape[1], CHUNK):
-        some_a, some_b = a[:, start : start + CHUNK], b[:, start : start + CHUNK]
-        sums += (some_a[j] * some_a[m]) @ (some_b[i] * some_b[l]).T
-    return np.asarray(sums[a_pair][:, :, b_pair])
 
 
 def _pairs(count: int) -> tuple[tuple[Array, Array], Array]:

@@ -11,6 +11,7 @@ from itertools import count
 from typing import Literal, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
+import torch
 from scipy import linalg, optimize
 
 from railcast.common import Array
@@ -52,8 +53,6 @@ def _by_scipy(
 
 
 def resilient_backpropagation(problem: LeastSquares, weights: Array, proceed: Proceed) -> None:
-    import torch  # takes seconds to load, and no other trainer needs it
-
     tensor = torch.tensor(weights)
     optimizer = torch.optim.Rprop([tensor])
     while True:
