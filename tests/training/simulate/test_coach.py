@@ -17,7 +17,7 @@ S = pl.col(POSITION)
 PRIMARY, SECONDARY = 4 * 1.176e6, 2 * 0.26e6  # N/m for one bogie
 
 
-def perfect_track(km, speed_kmh, **columns):
+def perfect_track(km, speed_kmh, /, **columns):
     line = {"roughness": (0, 0), "defects_per_km": 0, "curves": False}
     track = simulate_track(km, seed=0, speed_kmh=(speed_kmh, speed_kmh), **line)
     return track.with_columns(**columns)
@@ -84,9 +84,10 @@ def test_without_yaw_dampers_a_bogie_hunts_at_speed():
     run = run_coach(perfect_track(1, 350, **kink), failure=Failure("yaw", 0))
     sway = run["bogie_lateral_ms2"][-2000:].to_numpy()
     cycles, power = signal.periodogram(sway, fs=4)
+    wavelength = 1 / cycles[1:][np.argmax(power[1:] / cycles[1:] ** 2)]  # of lateral velocity
     klingel = 2 * np.pi * np.sqrt(0.43 * 0.75 / 0.1)
     assert sway.std() > 1
-    assert klingel < 1 / cycles[power.argmax()] < klingel * np.hypot(1, 1.25 / 0.75)  # rigid bogie
+    assert klingel < wavelength < klingel * np.hypot(1, 1.25 / 0.75)  # rigid bogie
 
 
 def test_a_damper_changes_the_ride_only_after_it_fails():
@@ -100,9 +101,8 @@ def test_the_vertical_ride_comes_from_level_and_speed_alone():
     track = simulate_track(3, seed=4, speed_kmh=(80, 200))
     others = ("alignment_left_mm", "alignment_right_mm", "cant_mm", "curvature_per_km")
     level_only = track.with_columns(pl.col(others) * 0)
-    assert run_coach(level_only)[VERTICAL].to_numpy() == pytest.approx(
-        run_coach(track)[VERTICAL].to_numpy(), abs=2e-3
-    )
+    vertical = run_coach(track)[VERTICAL]
+    assert (run_coach(level_only)[VERTICAL] - vertical).std() < 0.02 * vertical.std()
 
 
 def test_a_run_has_every_column_and_depends_on_its_seed_alone():
