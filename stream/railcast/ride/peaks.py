@@ -1,0 +1,124 @@
+"""Acceleration against the profile's levels."""
+
+from collections.abc import Iterator, Sequence
+
+import msgspec
+import numpy as np
+
+from railcast.alerts import Source
+from railcast.common import Array
+from railcast.ride.clock import HZ_PER_KMH, RATE_HZ, Motion
+from railcast.ride.filters import FilterBank
+from railcast.ride.outputs import OUT_OF_RANGE
+from railcast.ride.profile import AccelerationRule, BandLevel
+from railcast.ride.samples import AXES, Block
+from railcast.ride.sliding import trailing
+from railcast.ride.spells import CELL, Finding, Spell, bursts, locate
+from railcast.ride.weightings import band
+
+QUIET_S = 1.0  # ends a defect: longer than the half swing of a car body
+SWING = RATE_HZ  # ticks in which peak to peak is measured
+BRIEFEST = RATE_HZ // 20  # a peak lasts 50 ms ...
+HALF_POWER = 0.7  # ... at this share of its height, or it is not counted in full
+
+
+class Gauge(msgspec.Struct, frozen=True):
+    """A band of an axis, and how it is measured. Levels that have the same share one."""
+
+    axis: str
+    band_hz: tuple[float, float]
+    measure: str
+
+
+class PeakState(msgspec.Struct, frozen=True):
+    gauges: list[Gauge]  # state left by another profile is of no use
+    memory: Array
+    recent: Array  # the filtered ticks that the next peak to peak looks back on
+
+
+class PeakMeter:
+    def __init__(self, rules: Sequence[AccelerationRule]) -> None:
+        self._rules = rules
+        limits: dict[Gauge, float] = {}
+        for rule in rules:
+            for level in rule.levels:
+                gauge = _gauge(rule, level)
+                limits[gauge] = min(level.limit, limits.get(gauge, np.inf))
+        self._gauges = list(limits)
+        self.lowest_limits = np.array([*limits.values()], np.float32)[:, None]
+        self._bank = FilterBank([(AXES.index(g.axis), band(*g.band_hz)) for g in limits])
+        self._swings = [n for n, gauge in enumerate(limits) if gauge.measure == "peak-to-peak"]
+
+    def read(self, state: PeakState | None, signals: Array) -> tuple[PeakState, Array]:
+        """What each gauge shows at each tick, as [source, gauge, tick]."""
+        if state and state.gauges != self._gauges:
+            state = None
+        memory, filtered = self._bank.run(state.memory if state else None, signals)
+        readings = np.abs(filtered)
+        recent = state.recent if state else filtered[:, self._swings, :0]
+        if self._swings:
+            recent = np.concatenate([recent, filtered[:, self._swings]], axis=-1)
+            readings[:, self._swings] = _peak_to_peak(recent)[..., -signals.shape[-1] :]
+            recent = recent[..., -SWING - BRIEFEST :].copy()
+        return PeakState(self._gauges, memory, recent), readings
+
+    def find(
+        self, readings: Array, sources: list[Source], ticks: Motion, samples: Array, trail: Block
+    ) -> Iterator[Spell]:
+        """A spell for each burst of readings that reach a level."""
+        over = readings >= self.lowest_limits
+        if not over.any():
+            return
+        for rule in self._rules:
+            rows = [self._gauges.index(_gauge(rule, level)) for level in rule.levels]
+            for n, source in enumerate(sources):
+                at = np.flatnonzero(over[n, rows].any(axis=0))
+                if not len(at):
+                    continue
+                rank, value = _grade(rule, readings[n][:, at][rows])
+                at, value, rank = at[rank >= 0], value[rank >= 0], rank[rank >= 0]
+                quiet = np.fmax(ticks.speed[at] * (QUIET_S * HZ_PER_KMH), CELL).astype(int)
+                until = samples[at] + quiet
+                for burst in bursts(samples[at], until) if len(at) else ():
+                    highest = rank[burst] == rank[burst].max()
+                    worst = burst.start + np.argmax(value[burst] * highest)
+                    tick = at[worst]
+                    level = rule.levels[rank[worst]]
+                    finding = Finding(
+                        kind="acceleration",
+                        rule=rule.name,
+                        source=source,
+                        severity=level.severity,
+                        what=f"Level {level.name}: {source} {rule.axis} {rule.measure}",
+                        axis=rule.axis,
+                        level=level.name,
+                        rank=int(rank[worst]),
+                        value=float(value[worst]),
+                        limit=level.limit,
+                        unit="m/s²",
+                        speed_kmh=float(ticks.speed[tick]),
+                        out_of_range=bool(ticks.flags[n, tick] & OUT_OF_RANGE),
+                    )
+                    first, peak, last = samples[at[[burst.start, worst, burst.stop - 1]]].tolist()
+                    end = int(until[burst].max())
+                    yield locate(finding, trail, first=first, peak=peak, last=last, until=end)
+
+
+def _gauge(rule: AccelerationRule, level: BandLevel) -> Gauge:
+    return Gauge(rule.axis, level.band_hz, rule.measure)
+
+
+def _grade(rule: AccelerationRule, readings: Array) -> tuple[Array, Array]:
+    """From [level, tick]: the highest level that each tick reaches, or -1, and its reading."""
+    reached = readings >= np.array([[level.limit] for level in rule.levels], np.float32)
+    rank = (reached * np.arange(1, len(reached) + 1)[:, None]).max(axis=0) - 1
+    return rank, readings[rank, np.arange(len(rank))]
+
+
+def _peak_to_peak(signals: Array) -> Array:
+    def swing(highs: Array, lows: Array) -> Array:
+        return np.asarray(trailing(np.fmax, highs, SWING) - trailing(np.fmin, lows, SWING))
+
+    whole = swing(signals, signals)
+    held = swing(trailing(np.minimum, signals, BRIEFEST), trailing(np.maximum, signals, BRIEFEST))
+    return np.where(held >= HALF_POWER * whole, whole, held)
