@@ -76,7 +76,7 @@ class RideEngine:
         outputs.predictions.append(_prediction_block(trail, span, predicted))
 
         past, running = state.past, []
-        if [lane.sources for lane in leg.lanes] != lanes.grouped(layout):
+        if span.stop > span.start and [n.sources for n in leg.lanes] != lanes.grouped(layout):
             spells += [replace(s, closed=True) for n in leg.lanes for s in n.defects + n.stretches]
             leg = replace(leg, lanes=lanes.open_lanes(layout, trail, leg.reported))
         for lane in leg.lanes:

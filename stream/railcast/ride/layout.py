@@ -52,6 +52,6 @@ class Layout:
         self.absent_inputs = [n for n, name in enumerate(inputs) if name not in self.names]
         self.speed_input = inputs.index(SPEED) if SPEED in inputs else None
         low, high = np.array([[[c.low], [c.high]] for c in card.inputs], np.float32).swapaxes(0, 1)
-        self.neutral = np.clip(0, low, high)  # stands in for input that no reported axis sees
+        self.neutral = np.zeros_like(low).clip(low, high)  # stands in for input that no reported axis sees
         margin = RANGE_MARGIN * (high - low)
         self.low, self.high = low - margin, high + margin
