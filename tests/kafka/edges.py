@@ -1,0 +1,89 @@
+"""What the tests of the senders and the depot's readers share."""
+
+import signal
+import time
+from contextlib import contextmanager
+from datetime import datetime
+
+import numpy as np
+from kafka import TopicPartition
+
+from railcast.alerts import WheelAlert
+from railcast.kafka.clients import open_admin, open_consumer, open_producer
+from railcast.kafka.messages import as_block, decode_samples, encode
+from railcast.kafka.topics import create_missing
+from railcast.ride.samples import Block
+
+
+def block(start, stop, last=False):
+    index = np.arange(start, stop)
+    channels = {"position_m": index * 0.25, "speed_kmh": np.full(len(index), 300, "f4")}
+    return Block(start, channels | {"level_left_mm": np.sin(index, dtype="f4")}, last=last)
+
+
+def alert(name, revision=1, severity="critical", state="firing", kind="breach"):
+    return WheelAlert(
+        id=name,
+        revision=revision,
+        severity=severity,
+        state=state,
+        kind=kind,
+        summary=f"{name} is thin",
+        rule="flange thickness",
+        value=25.9,
+        limit=26.0,
+        unit="mm",
+        source="measured",
+        model="test",
+        train="T1",
+        car=None,
+        bogie=None,
+        axle="1",
+        side="left",
+        quantity="flange_thickness_mm",
+        time=datetime(2026, 1, 1),
+    )
+
+
+def publish(kafka, role, *messages, **options):
+    """Put structs or bytes on the first partition of a topic."""
+    with open_admin(kafka) as admin:
+        create_missing(admin, kafka.prefix, kafka.partitions)
+    with open_producer(kafka) as producer:
+        for message in messages:
+            value = message if isinstance(message, bytes) else encode(message)
+            producer.send(f"{kafka.prefix}.{role}", value, b"key", partition=0, **options).get(30)
+
+
+def kept(kafka, role):
+    """The value of every message on a topic."""
+    topic = f"{kafka.prefix}.{role}"
+    with open_consumer(kafka) as consumer:
+        partitions = [TopicPartition(topic, n) for n in consumer.partitions_for_topic(topic)]
+        count = sum(consumer.end_offsets(partitions).values())
+        consumer.assign(partitions)
+        return [next(consumer).value for _ in range(count)]
+
+
+def spans(kafka):
+    """Each message of samples, as (start, stop)."""
+    blocks = [as_block([decode_samples(message)]) for message in kept(kafka, "samples")]
+    return [(each.start, each.stop) for each in blocks]
+
+
+@contextmanager
+def tunnel(broker):
+    """The connection stays open, and nothing answers."""
+    broker.process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        broker.process.send_signal(signal.SIGCONT)
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.2)
+    return result
