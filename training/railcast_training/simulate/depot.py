@@ -146,7 +146,7 @@ def _slack(depot: Depot, sizes: Array) -> Array:
         depot.flange_difference_mm - _across(np.ptp, thickness, 2),
         *(mm - _across(np.ptp, diameter, wheels) for wheels, mm in _matched(depot)),
     ]
-    return np.min(slacks, axis=0)
+    return np.asarray(np.min(slacks, axis=0))
 
 
 def _cut(depot: Depot, sizes: Array, due: Array, rng: Generator) -> tuple[Array, Array, Array]:
@@ -173,7 +173,7 @@ def _cut(depot: Depot, sizes: Array, due: Array, rng: Generator) -> tuple[Array,
 
 def _profile(depot: Depot, diameter: Array, thickness: Array, rng: Generator) -> Array:
     sizes = np.stack(np.broadcast_arrays(diameter, thickness, NEW_HEIGHT_MM, depot.new_qr_mm), 1)
-    return sizes + rng.uniform(-LATHE_TOLERANCE_MM, LATHE_TOLERANCE_MM, sizes.shape)
+    return np.asarray(sizes + rng.uniform(-LATHE_TOLERANCE_MM, LATHE_TOLERANCE_MM, sizes.shape))
 
 
 def _matched(depot: Depot) -> list[tuple[int, float]]:

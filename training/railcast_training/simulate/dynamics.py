@@ -105,7 +105,7 @@ def advance(
     return readings
 
 
-@njit
+@njit(cache=True)
 def _read_track(track: Array, sample: int, share: float, behind: Array, rails: Array) -> None:
     """The track under each part, `share` of the way to `sample`. Cubic: dampers feel a kink."""
     rest = 1 - share
@@ -124,7 +124,7 @@ def _read_track(track: Array, sample: int, share: float, behind: Array, rails: A
         rails[BODY, column] = (rails[BOGIES[0], column] + rails[BOGIES[1], column]) / 2
 
 
-@njit
+@njit(cache=True)
 def _move(position: Array, velocity: Array, rails: Array, dt: float) -> None:
     for part in range(len(position)):
         for coordinate in range(YAW + 1):
@@ -135,7 +135,7 @@ def _move(position: Array, velocity: Array, rails: Array, dt: float) -> None:
         position[wheelset, ROLL] = rails[wheelset, CROSS_LEVEL] - rails[wheelset, CANT]
 
 
-@njit
+@njit(cache=True)
 def _link_forces(links: Links, motion: Motion, stroke: Array, dt: float, force: Array) -> None:
     for link in range(len(stroke)):
         spring = links.stiffness[link] * _beyond(stroke[link], links.play[link])
@@ -149,7 +149,7 @@ def _link_forces(links: Links, motion: Motion, stroke: Array, dt: float, force: 
         force[link] = -(spring + damper + bush)
 
 
-@njit
+@njit(cache=True)
 def _turn_body(velocity: Array, rails: Array, behind: Array, v: float, dt: float) -> None:
     """In a transition the two ends of the body are in different curves."""
     front, rear = BOGIES
@@ -157,7 +157,7 @@ def _turn_body(velocity: Array, rails: Array, behind: Array, v: float, dt: float
     velocity[BODY, YAW] -= dt * difference / ((behind[rear] - behind[front]) * SPACING_M)
 
 
-@njit
+@njit(cache=True)
 def _roll_wheelsets(
     wheel: Contact, mobility: Array, at: Array, velocity: Array, rails: Array, v: float, dt: float
 ) -> None:
@@ -179,11 +179,11 @@ def _roll_wheelsets(
         velocity[axle, YAW] -= spin * yaw / (1 + yaw)
 
 
-@njit
+@njit(cache=True)
 def _unbalance(rails: Array, part: int, v: float) -> float:
     return float(v * v * rails[part, CURVATURE] - GRAVITY * rails[part, CANT])
 
 
-@njit
+@njit(cache=True)
 def _beyond(value: float, threshold: float) -> float:
     return value - min(max(value, -threshold), threshold)

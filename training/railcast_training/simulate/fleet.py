@@ -112,7 +112,7 @@ class Fleet:
         read = misread(gauge, self.sizes(wheel, day[:, None]), day, rng)
         odometer = np.round(km[day, train] + rng.uniform(0, 1e6, self.conditions.trains)[train])
         moment = day + rng.uniform(*WORKING_HOURS, len(day)) / 24
-        readings = self.wheels[wheel.ravel()].with_columns(
+        readings: pl.DataFrame = self.wheels[wheel.ravel()].with_columns(
             *pl.DataFrame(read.reshape(-1, len(QUANTITIES)), QUANTITIES, orient="row").fill_nan(
                 None
             ),

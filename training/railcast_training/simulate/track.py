@@ -136,16 +136,16 @@ def _irregular_rails(
     """Level and alignment in mm, each as [left, right]."""
 
     def centre_line(omega: Array) -> Array:
-        return OMEGA_C**2 / ((omega**2 + OMEGA_R**2) * (omega**2 + OMEGA_C**2))
+        return np.asarray(OMEGA_C**2 / ((omega**2 + OMEGA_R**2) * (omega**2 + OMEGA_C**2)))
 
     def difference(omega: Array) -> Array:
-        return centre_line(omega) * omega**2 / (omega**2 + OMEGA_S**2)
+        return np.asarray(centre_line(omega) * omega**2 / (omega**2 + OMEGA_S**2))
 
     def draw(spectrum: Callable[[Array], Array], level: float) -> Array:
         places = np.arange(0, position[-1] + UPKEEP_M, UPKEEP_M)
         upkeep = np.interp(position, places, rng.uniform(*roughness, len(places)))
         upkeep *= (speed_kmh / UPKEEP_KMH) ** UPKEEP_POWER
-        return 1000 * np.sqrt(level) * upkeep * _synthesise(rng, spectrum, len(position))
+        return np.asarray(1000 * np.sqrt(level) * upkeep * _synthesise(rng, spectrum, len(upkeep)))
 
     half = np.array([[0.5], [-0.5]])
     # Cross-level is published as an angle over half the rail spacing: 2² times the level in length.

@@ -118,7 +118,8 @@ def worn_sizes(wear: Wear, life: Life, exposure: Array) -> Array:
     thinning = flange - wear.thickening * tread
     qr = wear.qr_per_tread * tread - wear.qr_share * thinning
     change = [-tread, -thinning, wear.height_share * tread, qr]
-    return np.clip(life.sizes + np.stack(change, axis=1), SMALLEST_MM, LARGEST_MM)
+    sizes: Array = life.sizes + np.stack(change, axis=1)
+    return sizes.clip(SMALLEST_MM, LARGEST_MM)
 
 
 def draw_exposure(wear: Wear, rng: Generator, days: int, trains: int, cars: int) -> Array:
