@@ -69,7 +69,7 @@ def evaluate_ride(
         trace |= {BODY[axis]: run.channels[BODY[axis]], PREDICTED[axis]: predicted[axis]}
     return RideEvaluation(
         errors=errors.fill_nan(None),
-        curves=pl.DataFrame(_curve_bias(predicted, measured, run)),
+        curves=pl.DataFrame(curve_bias(predicted, measured, run)),
         comfort=_comfort_errors(blocks),
         alerts=pl.DataFrame(_alert_scores(alerts, [axis for axis in predicted if axis in ruled])),
         findings=list(_findings(model.card, errors, outputs[FLAGS])),
@@ -150,7 +150,7 @@ def _errors(
                 }
 
 
-def _curve_bias(
+def curve_bias(
     predicted: Signals, measured: Signals, run: Recording
 ) -> Iterator[dict[str, object]]:
     """The mean error over each stretch of constant curvature; its size, over all such stretches."""
