@@ -16,7 +16,7 @@ _KINDS = (
 )
 _SPELLINGS = {
     "mm": "millimetres millimeters 毫米",
-    "m": "metre metres meter meters 米",
+    "m": "metre metres meter meters 米 km+m",
     "km": "kilometre kilometres kilometer kilometers 公里 千米",
     "in": 'inch inches "',
     "ft": "foot feet",

@@ -1,0 +1,194 @@
+"""A table's columns bound to Railcast's: which is which, in what unit, and their values."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from railcast.errors import InputError
+from railcast.files.cells import Numbers
+from railcast.files.dates import ORDERS, find_order, read_times, with_clock
+from railcast.files.headers import Claim, Header, Vocabulary
+from railcast.files.notes import Notes, listed
+from railcast.files.settings import Column, DateOrder, FileSettings
+from railcast.files.table import ROW, Table
+from railcast.files.units import parse_unit, units_like
+
+
+@dataclass(frozen=True)
+class Source:
+    """The file's column behind one of Railcast's."""
+
+    index: int
+    header: str
+    unit: str | None = None  # none for text, and for a column that Railcast does not know
+    unit_assumed: bool = False
+    scale: float = 1.0
+    offset: float = 0.0
+
+    def cells(self, chunk: pl.DataFrame) -> pl.Series:
+        return chunk[str(self.index)]
+
+    def convert(self, values: pl.Series) -> pl.Series:
+        return values * self.scale + self.offset if self.scale != 1 or self.offset else values
+
+
+class Columns:
+    """A table, read with one job's vocabulary. What must be settled is settled on its head."""
+
+    def __init__(
+        self, table: Table, vocabulary: Vocabulary, settings: FileSettings, head_rows: int
+    ) -> None:
+        self.table, self.settings, self.fields = table, settings, vocabulary.fields
+        self._head_rows = head_rows
+        self.notes = Notes(table.name)
+        self.sources = dict(self._bind(vocabulary))
+        used = {source.index for source in self.sources.values()}
+        self.unused = [
+            Source(index, header)
+            for index, header in enumerate(table.headers)
+            if header and index not in used
+        ]
+        if familiar := [it.header for it in self.unused if vocabulary.looks_known(it.header)]:
+            self.notes.add(
+                f"not taken for any of Railcast's columns: {listed(familiar)};"
+                " [files.columns] can map them"
+            )
+
+    @cached_property
+    def head(self) -> pl.DataFrame:
+        return self.table.head(self._head_rows)
+
+    @cached_property
+    def numbers(self) -> Numbers:
+        sample = [source.cells(self.head) for source in self.sources.values() if source.unit]
+        sample = sample if len(sample) > 1 else self.head.get_columns()
+        return Numbers(sample, self.settings, self.table.usual_decimal)
+
+    def holds_numbers(self, source: Source) -> bool:
+        cells = source.cells(self.head)
+        if cells.dtype != pl.String:
+            return cells.dtype.is_numeric()
+        return self.numbers.unread(cells, self.numbers.read(cells)).is_empty()
+
+    def chunks(self, notes: Notes, extra: Iterable[Source] = ()) -> Iterator[pl.DataFrame]:
+        """The rows of every bound column, and of the numeric columns `extra`."""
+        numeric = {
+            it.index: bool(it.unit) and self.holds_numbers(it) for it in self.sources.values()
+        }
+        numeric |= {source.index: True for source in extra}
+        return filter(len, self.table.chunks(numeric, notes, self.numbers.decimal))
+
+    def read_numbers(self, chunk: pl.DataFrame, source: Source) -> tuple[pl.Series, pl.Series]:
+        """A column's values as written, and the indices of the cells that are not numbers."""
+        cells = source.cells(chunk)
+        if not (cells.dtype.is_numeric() or cells.dtype == pl.String):
+            raise self.table.error(f"{source.header!r} holds {cells.dtype}, not numbers")
+        values = self.numbers.read(cells)
+        unread = self.numbers.unread(cells, values)
+        if len(unread) and self.numbers.is_ambiguous(cells[unread[0]]):
+            cause = 'may have a decimal or a thousands mark; set decimal = "," or "." under [files]'
+            raise self.cell_error(chunk, source, unread[0], cause)
+        return values, unread
+
+    def time_cells(self, chunk: pl.DataFrame) -> pl.Series:
+        """The time as written, in one column or as a date and a time of day."""
+        cells = [source.cells(chunk) for source in self.time_sources]
+        return with_clock(*cells) if len(cells) > 1 else cells[0]
+
+    @property
+    def time_sources(self) -> list[Source]:
+        sources = [self.sources[name] for name in ("date", "time") if name in self.sources]
+        return sources or [source for name, source in self.sources.items() if name == "turned_on"]
+
+    def date_order(self, chunks: Iterable[pl.DataFrame]) -> DateOrder:
+        """Whether day or month comes first, as the config or else one of these rows says."""
+        if self.settings.dates:
+            return self.settings.dates
+        order, doubtful = find_order(map(self.time_cells, chunks))
+        if doubtful:
+            raise self.table.error(
+                f"no date shows whether {doubtful!r} in {self.time_sources[0].header!r} has its day"
+                ' or its month first; set dates = "day first" or "month first" under [files]'
+            )
+        return order or ORDERS[0]
+
+    def read_times(self, chunk: pl.DataFrame, order: DateOrder) -> pl.Series:
+        return read_times(self.time_cells(chunk), order)
+
+    def cell_error(self, chunk: pl.DataFrame, source: Source, index: int, cause: str) -> InputError:
+        cell = source.cells(chunk)[index]
+        return self.table.error(f"{cell!r} in {source.header!r} {cause}", chunk[ROW][index])
+
+    def unit_error(self, name: str, finding: str, units: Iterable[str]) -> InputError:
+        """Refuse a column's values, suggesting the `units` in which they would make sense."""
+        source = self.sources[name]
+        likely = " or ".join(f'"{unit}"' for unit in units)
+        remedy = f"unit = {likely}" if likely else "the right header and unit"
+        return self.table.error(
+            f"{source.header!r} cannot be in {source.unit}: {finding};"
+            f" set {remedy} under [files.columns.{name}]"
+        )
+
+    def other_units(self, name: str, value: float, low: float, high: float) -> list[str]:
+        """The units that would bring a converted `value` of this column between the bounds."""
+        return [
+            unit
+            for unit, factor in units_like(self.fields[name].unit).items()
+            if low <= value / abs(self.sources[name].scale) * factor <= high
+        ]
+
+    def absent_error(self, what: str) -> InputError:
+        return self.table.error(
+            f"no column for {what} among {listed(self.table.headers)}; name its header under"
+            " [files.columns] (`railcast inspect` prints a config to start from)"
+        )
+
+    def _bind(self, vocabulary: Vocabulary) -> Iterator[tuple[str, Source]]:
+        claimants: dict[str, list[tuple[Claim, int]]] = defaultdict(list)
+        for index, header in enumerate(self.table.headers):
+            for name, claim in vocabulary.claims(header).items():
+                claimants[name].append((claim, index))
+        for name in filter(claimants.__contains__, self.fields):
+            best, index = min(claimants[name])
+            rivals = [self.table.headers[i] for claim, i in claimants[name] if claim == best]
+            if len(rivals) > 1:
+                raise self.table.error(
+                    f"{listed(rivals)} could each be {name}; give each column a header of its own,"
+                    " and choose one under [files.columns]"
+                )
+            column = self.settings.column(name)
+            # A unit or a sign that was set for some other header says nothing of this one.
+            meant = best <= Claim.CONFIGURED or not column.headers
+            yield name, self._source(name, index, column if meant else Column(), best)
+
+    def _source(self, name: str, index: int, column: Column, claim: Claim) -> Source:
+        text, own_unit = self.table.headers[index], self.fields[name].unit
+        if not own_unit:
+            return Source(index, text)
+        header, factors = Header.parse(text), units_like(own_unit)
+        # A last word such as the M of "Acc_M" is a unit only if it is one of the right kind.
+        in_header = header.unit if header.bracket or header.unit in factors else None
+        stated = parse_unit(column.unit or "") or parse_unit(self.table.units[index]) or in_header
+        unit = stated or own_unit
+        if unit not in factors:
+            raise self.table.error(
+                f"{text!r} is in {unit}, which {name} cannot be;"
+                f" set the right header or unit under [files.columns.{name}]"
+            )
+        assumed = not stated and claim != Claim.OWN_NAME
+        return Source(index, text, unit, assumed, column.sign * factors[unit], column.offset)
+
+
+def note_absent_headers(tables: list[Columns], settings: FileSettings) -> None:
+    """Tell of columns that the user's own config maps and no file has: each may be a typo."""
+    absent = [
+        header
+        for name in tables[0].fields
+        if not any(name in table.sources for table in tables)
+        for header in settings.column(name).headers
+    ]
+    if absent:
+        tables[0].notes.add(f"the config maps {listed(absent)}, but there is no such header")
