@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 import polars as pl
 
 from railcast.files.settings import FileSettings
+from railcast.files.table import Table
 
 _MISSING = (
     r"(?i)^([-+]?(nan|inf|infinity)|n\.?/?a\.?|null|none|nil|missing|[-–—?./*]+|\\N|#[A-Z].*)$"
@@ -58,7 +59,7 @@ class Numbers:
     only one way.
     """
 
-    def __init__(self, sample: Iterable[pl.Series], settings: FileSettings, usual: str | None):
+    def __init__(self, sample: Iterable[pl.Series], settings: FileSettings, table: Table) -> None:
         self._settings = settings
         texts = [cells for cells in sample if cells.dtype == pl.String]
         ways = _both_ways(pl.concat([pl.Series(dtype=pl.String), *texts]).unique())
@@ -68,7 +69,8 @@ class Numbers:
             if (ways[mark].is_not_null() & ways[other].is_null()).any()
         ]
         self._mark = settings.decimal or (shown[0] if len(shown) == 1 else None)
-        self.decimal = self._mark or (None if shown else usual)
+        self.decimal = self._mark or (None if shown else table.usual_decimal)
+        self._points_are_plain = self.decimal == "." or table.stores_numbers
         self._sentinels = (
             pl.Series([str(word) for word in settings.missing], dtype=pl.String)
             .cast(pl.Float64, strict=False)
@@ -79,7 +81,7 @@ class Numbers:
         """Floats; null for a missing value, and for a cell that `unread` then finds."""
         if cells.dtype != pl.String:
             values = cells.cast(pl.Float64)
-        elif self.decimal == ".":
+        elif self._points_are_plain:
             values = cells.cast(pl.Float64, strict=False)
             if values.null_count() > cells.null_count():
                 values = values.fill_null(self._read_text(cells.set(values.is_not_null(), None)))

@@ -20,7 +20,6 @@ from railcast.files.spacing import Spacing, drop_repeats, unround
 from railcast.files.table import ROW
 from railcast.ride.samples import POSITION, PRECISE, SPEED
 
-HEAD_ROWS = 200  # they settle spacing and units, so following a file waits for this many
 STANDARD_GAUGE_MM = 1435
 
 Labels: TypeAlias = tuple[str | None, str | None]  # line and track
@@ -190,9 +189,10 @@ class RunTable:
         if len(names) == 1:
             return names
         km, metres = (self._distance(self.columns.head, name) for name in names)
-        if (km.round(6) % 1e3 != 0).any() or (metres // 1e3 * 1e3 == km).all() and (km != 0).any():
-            return [POSITION]
-        return names
+        # A file may also give the whole position twice, once in each unit.
+        has_fractions = (km.round(6) % 1e3 != 0).any()
+        metres_hold_km = (metres // 1e3 * 1e3 == km).all() and (km != 0).any()
+        return [POSITION] if has_fractions or metres_hold_km else names
 
     def _extra_columns(self, wanted: Collection[str] | None) -> dict[str, Source]:
         headers = self.columns.table.headers

@@ -4,17 +4,28 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import polars as pl
 
 from railcast.errors import InputError
 from railcast.files.cells import Numbers
 from railcast.files.dates import ORDERS, find_order, read_times, with_clock
+from railcast.files.fields import Job
+from railcast.files.follow import Follow
+from railcast.files.formats import open_tables
 from railcast.files.headers import Claim, Header, Vocabulary
 from railcast.files.notes import Notes, listed
 from railcast.files.settings import Column, DateOrder, FileSettings
 from railcast.files.table import ROW, Table
 from railcast.files.units import parse_unit, units_like
+
+
+HEAD_ROWS = 200  # they settle units and spacing, so following a file waits for this many
+
+
+class Unmapped(InputError):
+    """A table has no header for a column that is needed."""
 
 
 @dataclass(frozen=True)
@@ -38,11 +49,8 @@ class Source:
 class Columns:
     """A table, read with one job's vocabulary. What must be settled is settled on its head."""
 
-    def __init__(
-        self, table: Table, vocabulary: Vocabulary, settings: FileSettings, head_rows: int
-    ) -> None:
+    def __init__(self, table: Table, vocabulary: Vocabulary, settings: FileSettings) -> None:
         self.table, self.settings, self.fields = table, settings, vocabulary.fields
-        self._head_rows = head_rows
         self.notes = Notes(table.name)
         self.sources = dict(self._bind(vocabulary))
         used = {source.index for source in self.sources.values()}
@@ -59,13 +67,13 @@ class Columns:
 
     @cached_property
     def head(self) -> pl.DataFrame:
-        return self.table.head(self._head_rows)
+        return self.table.head(HEAD_ROWS)
 
     @cached_property
     def numbers(self) -> Numbers:
         sample = [source.cells(self.head) for source in self.sources.values() if source.unit]
         sample = sample if len(sample) > 1 else self.head.get_columns()
-        return Numbers(sample, self.settings, self.table.usual_decimal)
+        return Numbers(sample, self.settings, self.table)
 
     def holds_numbers(self, source: Source) -> bool:
         cells = source.cells(self.head)
@@ -88,6 +96,10 @@ class Columns:
             raise self.table.error(f"{source.header!r} holds {cells.dtype}, not numbers")
         values = self.numbers.read(cells)
         unread = self.numbers.unread(cells, values)
+        if len(unread) and source.unit:  # people type the unit beside the number
+            cells = cells.str.strip_suffix(source.unit).str.strip_chars_end()
+            values = self.numbers.read(cells)
+            unread = self.numbers.unread(cells, values)
         if len(unread) and self.numbers.is_ambiguous(cells[unread[0]]):
             cause = 'may have a decimal or a thousands mark; set decimal = "," or "." under [files]'
             raise self.cell_error(chunk, source, unread[0], cause)
@@ -140,10 +152,10 @@ class Columns:
             if low <= value / abs(self.sources[name].scale) * factor <= high
         ]
 
-    def absent_error(self, what: str) -> InputError:
-        return self.table.error(
-            f"no column for {what} among {listed(self.table.headers)}; name its header under"
-            " [files.columns] (`railcast inspect` prints a config to start from)"
+    def absent_error(self, what: str) -> Unmapped:
+        return Unmapped(
+            f"{self.table.name}: no column for {what} among {listed(self.table.headers)}; name its"
+            " header under [files.columns] (`railcast inspect` prints a config to start from)"
         )
 
     def _bind(self, vocabulary: Vocabulary) -> Iterator[tuple[str, Source]]:
@@ -180,6 +192,16 @@ class Columns:
             )
         assumed = not stated and claim != Claim.OWN_NAME
         return Source(index, text, unit, assumed, column.sign * factors[unit], column.offset)
+
+
+def open_columns(
+    path: Path, job: Job, settings: FileSettings, follow: Follow | None = None
+) -> list[Columns]:
+    """The table in a file, or each sheet of a workbook, bound to one job's columns."""
+    settings = settings.with_mapping()
+    vocabulary = Vocabulary(job, settings)
+    tables = open_tables(path, settings, vocabulary, follow)
+    return [Columns(table, vocabulary, settings) for table in tables]
 
 
 def note_absent_headers(tables: list[Columns], settings: FileSettings) -> None:

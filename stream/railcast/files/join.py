@@ -58,7 +58,7 @@ def _measurements(table: RunTable) -> set[str]:
 
 
 class _Route:
-    """Turns chainage into a number that only grows: a new leg starts wherever chainage goes back."""
+    """Chainage as a number that only grows: a new leg starts wherever chainage goes back."""
 
     def __init__(self, rising: bool) -> None:
         self._sign = 1 if rising else -1

@@ -8,17 +8,15 @@ import numpy as np
 import polars as pl
 
 from railcast.files.cells import each_distinct, read_labels, read_words
-from railcast.files.columns import Columns, Source, note_absent_headers
+from railcast.files.columns import Columns, Source, note_absent_headers, open_columns
 from railcast.files.dates import ORDERS
 from railcast.files.fields import SIDES, on_side
-from railcast.files.formats import Paths, as_paths, open_tables
-from railcast.files.headers import Vocabulary
+from railcast.files.formats import Paths, as_paths
 from railcast.files.notes import Notes, listed
 from railcast.files.settings import FileSettings, Layout
 from railcast.files.table import ROW
 from railcast.wheels.readings import PLAUSIBLE_MM, QUANTITIES, READINGS
 
-HEAD_ROWS = 1000
 SET_ASIDE = pl.Schema(
     {
         "file": pl.String(),
@@ -49,7 +47,7 @@ class ReadingsFile:
 
 def read_readings(paths: Paths, settings: FileSettings = FileSettings()) -> ReadingsFile:
     """Read wheel readings and lathe logs. A bad cell is set aside; a bad column is refused."""
-    sheets = [sheet for path in as_paths(paths) for sheet in open_sheets(path, settings)]
+    sheets = [sheet for path in as_paths(paths) for sheet in _open_sheets(path, settings)]
     note_absent_headers(sheets, settings)
     tables = [_ReadingsTable(sheet) for sheet in sheets if not _lacking(sheet)]
     readings = pl.concat([chunk for table in tables for chunk in table.read()], rechunk=False)
@@ -58,12 +56,9 @@ def read_readings(paths: Paths, settings: FileSettings = FileSettings()) -> Read
     return ReadingsFile(readings, set_aside, notes + _lookalikes(readings))
 
 
-def open_sheets(path: Path, settings: FileSettings) -> list[Columns]:
+def _open_sheets(path: Path, settings: FileSettings) -> list[Columns]:
     """The tables in a file, of which at least one holds readings."""
-    settings = settings.with_mapping()
-    vocabulary = Vocabulary("readings", settings)
-    tables = open_tables(path, settings, vocabulary)
-    sheets = [Columns(table, vocabulary, settings, HEAD_ROWS) for table in tables]
+    sheets = open_columns(path, "readings", settings)
     if all(map(_lacking, sheets)):
         likeliest = max(sheets, key=lambda sheet: len(sheet.sources))
         raise likeliest.absent_error(_lacking(likeliest))

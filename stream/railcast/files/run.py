@@ -9,11 +9,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from railcast.errors import InputError
-from railcast.files.channels import HEAD_ROWS, RunTable
-from railcast.files.columns import Columns, note_absent_headers
+from railcast.files.channels import RunTable
+from railcast.files.columns import Columns, note_absent_headers, open_columns
 from railcast.files.follow import Follow, Stopped
-from railcast.files.formats import Paths, as_paths, open_tables
-from railcast.files.headers import Vocabulary
+from railcast.files.formats import Paths, as_paths
 from railcast.files.join import Sensors
 from railcast.files.plausible import Survey
 from railcast.files.settings import FileSettings
@@ -37,7 +36,7 @@ class RunFile:
     ) -> None:
         self.parts, self.follow, self._line = parts, follow, line
         self._first = parts[0].tables[0].columns.table
-        self._survey = Survey(self._first.name)
+        self.survey = Survey(self._first.name)
         self.channels = list(dict.fromkeys(name for part in parts for name in part.channels))
         what_if = speed_kmh if SPEED in self.channels else None
         self._supplied = {SPEED: speed_kmh} if speed_kmh and not what_if else {}
@@ -53,7 +52,7 @@ class RunFile:
     @property
     def notes(self) -> list[str]:
         """What was assumed, resampled, dropped or found dead; complete once the blocks are read."""
-        notes = [line for part in self.parts for line in part.notes] + self._survey.notes
+        notes = [line for part in self.parts for line in part.notes] + self.survey.notes
         if len(self.parts) > 1:
             notes.append(f"{len(self.parts)} files with the same channels were read as one run")
         if self.follow and self.follow.replaced:
@@ -62,7 +61,7 @@ class RunFile:
 
     def blocks(self) -> Iterator[Block]:
         """The run from its start, and then the end marker, unless following it was stopped."""
-        self._survey = Survey(self._first.name)
+        self.survey = Survey(self._first.name)
         start, line, track = 0, self._line, None
         with suppress(Stopped):
             for part in self.parts:
@@ -75,7 +74,7 @@ class RunFile:
                         )
                         for name in self.channels
                     }
-                    self._survey.see(channels)
+                    self.survey.see(channels)
                     line = self._line or own_line
                     yield Block(start, channels, line, track)
                     start += len(frame)
@@ -131,13 +130,12 @@ def open_runs(
 
 
 def _open_sensors(
-    paths: Paths, own: FileSettings, channels: Collection[str] | None, follow: Follow | None
+    paths: Paths, settings: FileSettings, channels: Collection[str] | None, follow: Follow | None
 ) -> list[Sensors]:
-    settings = own.with_mapping()
     if follow:  # one garbled line must not blind the crew for the rest of the run
         settings = replace(settings, skip_bad_rows=True)
-    files = [_open_columns(path, settings, follow) for path in as_paths(paths)]
-    note_absent_headers(files, own)
+    files = [_open_sheet(path, settings, follow) for path in as_paths(paths)]
+    note_absent_headers(files, settings)
     parts: list[Sensors] = []
     for table in (RunTable(columns, channels) for columns in files):
         if part := next((part for part in parts if part.lacks(table)), None):
@@ -147,10 +145,8 @@ def _open_sensors(
     return parts
 
 
-def _open_columns(path: Path, settings: FileSettings, follow: Follow | None) -> Columns:
-    vocabulary = Vocabulary("run", settings)
-    tables = open_tables(path, settings, vocabulary, follow)
-    sheets = [Columns(table, vocabulary, settings, HEAD_ROWS) for table in tables]
+def _open_sheet(path: Path, settings: FileSettings, follow: Follow | None) -> Columns:
+    sheets = open_columns(path, "run", settings, follow)
     runs = [sheet for sheet in sheets if sheet.sources.keys() & {POSITION, "position_km"}]
     if len(runs) > 1:
         raise InputError(

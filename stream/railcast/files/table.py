@@ -20,6 +20,7 @@ class Table(ABC):
 
     row_word = "row"
     usual_decimal: str | None = "."  # what the format suggests where the numbers do not tell
+    stores_numbers = False  # it holds numbers as such, and gives them as text with a point
 
     def __init__(self, path: Path, sheet: str | None = None) -> None:
         self.path = path
@@ -111,6 +112,8 @@ class ParquetTable(Table):
 
 class SheetTable(Table):
     """One sheet of a workbook. Every cell comes as text, with dates in ISO order."""
+
+    stores_numbers = True
 
     def __init__(self, path: Path, sheet: str, cells: pl.DataFrame, vocabulary: Vocabulary) -> None:
         super().__init__(path, sheet)
