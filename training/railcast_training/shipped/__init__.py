@@ -1,0 +1,1 @@
+"""The recipes of the shipped models. Run a module to rebuild its model and its card."""
