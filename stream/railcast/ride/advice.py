@@ -16,13 +16,13 @@ from railcast.ride.profile import AccelerationRule, RideProfile
 from railcast.ride.samples import AXES, GEOMETRY, SPEED, Block
 from railcast.ride.sensors import screen
 from railcast.ride.spells import CELL, Spell
+from railcast.ride.trail import detach
 
 GRID_KMH = 10
 BEFORE = 160  # samples judged before the peak, as at a lower speed it comes nearer its cause
 AFTER = CELL  # and after it: as many as have always come by the time that its alert closes
 BATCH = 6  # speeds tried at once, from the lowest up
 HORIZON = 400_000  # samples, 100 km, over which the work is bounded
-MOST = 2  # times the set number, however steadily the defects worsen
 
 
 class Advice(NamedTuple):
@@ -54,42 +54,42 @@ class Adviser:
     def step(
         self,
         state: AdviceState,
-        spells: list[Spell],
+        changed: list[Spell],
         ongoing: list[Spell],
         trail: Block,
         first: int,
-    ) -> tuple[AdviceState, list[Advice]]:
-        """Advice for each of `spells`, given in the order that they end.
-
-        `first` is the sample after the last break.
-        """
-        if not (spells or ongoing):
+    ) -> tuple[AdviceState, list[tuple[Spell, Advice]]]:
+        """Each spell that changed, with its advice, on a leg that began at sample `first`."""
+        if not (changed or ongoing):
             return state, []
-        advised, advice = state.advised, []
-        for spell in spells:
-            window = self._window(state, spell, trail, first) if spell.closed else None
-            if window:
-                advised, worth_it = self._ration(advised, spell)
-            advice.append(self._advise(spell, window) if window and worth_it else Advice())
+        advised, results = state.advised, []
+        # In the order that they end, so that the cuts cannot change which of them get advice.
+        for spell in sorted(changed, key=lambda spell: (spell.until, spell.subject)):
+            advice = Advice()
+            if spell.closed and self._calls_for_advice(spell):
+                advised, granted = self._ration(advised, spell)
+                if granted and (window := self._window(state, spell, trail, first)):
+                    advice = self._advise(spell, window)
+            results.append((spell, advice))
         windows = {
-            s.finding.rule: w for s in ongoing if (w := self._window(state, s, trail, first))
+            spell.finding.rule: window
+            for spell in filter(self._calls_for_advice, ongoing)
+            if (window := self._window(state, spell, trail, first))
         }
-        return AdviceState(windows, advised), advice
+        return AdviceState(windows, advised), results
+
+    def _calls_for_advice(self, spell: Spell) -> bool:
+        rule = self._rules.get(spell.finding.rule)
+        levels = [level.name for level in rule.levels] if rule else []
+        return spell.finding.source == "predicted" and spell.finding.level in levels
 
     def _window(self, state: AdviceState, spell: Spell, trail: Block, first: int) -> Block | None:
-        """The input round the peak, for a spell that calls for advice that the model can give."""
-        finding = spell.finding
-        rule = self._rules.get(finding.rule)
-        if not rule or finding.source != "predicted":
-            return None
-        if finding.level not in (level.name for level in rule.levels):
-            return None
+        """The input round the peak; None only if it was lost to a change of model or profile."""
         begin = max(spell.peak - BEFORE - warm_up(self._model), first)
         if begin < trail.start:
-            return state.windows.get(finding.rule)
-        span = slice(begin - trail.start, spell.peak + AFTER - trail.start)
-        channels = {name: values[span].copy() for name, values in trail.channels.items()}
-        return Block(begin, channels)
+            return state.windows.get(spell.finding.rule)
+        end = spell.peak + AFTER + self._model.card.look_ahead
+        return detach(trail.cut(begin - trail.start, end - trail.start))
 
     def _ration(
         self, advised: list[tuple[int, float]], spell: Spell
@@ -98,21 +98,22 @@ class Adviser:
         excess = (spell.finding.value or 0) / self._rules[spell.finding.rule].levels[0].limit
         recent = [(end, other) for end, other in advised if end > spell.until - HORIZON]
         worse = sum(other >= excess for _, other in recent)
-        # The more has been spent, the fewer may rank above it.
-        room = min(self._per_100_km, MOST * self._per_100_km - len(recent))
-        if worse >= room:
+        # Once the allowance is spent the bar rises, until only a new worst defect clears it; and
+        # there is an end even to those.
+        allowance, spent = self._per_100_km, len(recent)
+        if worse >= max(min(allowance, 2 * allowance - spent), 1) or spent >= 3 * allowance:
             return recent, False
         return [*recent, (spell.until, excess)], True
 
     def _advise(self, spell: Spell, window: Block) -> Advice:
         rule, speed = self._rules[spell.finding.rule], spell.finding.speed_kmh
         layout = Layout(self._model.card, window.channels, speed)
-        if speed is None or not layout.predicted[AXES.index(rule.axis)]:
+        if speed is None or AXES.index(rule.axis) not in layout.predicted:
             return Advice()
         row = layout.speed_input
         if row is not None and not layout.low[row, 0] <= speed <= layout.high[row, 0]:
             return Advice()
-        inputs = model_inputs(layout, screen(layout, window).values)
+        inputs = model_inputs(screen(layout, window, window.start, window.stop))
         judged = max(spell.peak - BEFORE - window.start, warm_up(self._model))
         blamed = self._blame(rule, inputs, speed, judged)
         if row is None:
@@ -158,10 +159,10 @@ class Adviser:
         trials, length = predicted.shape
         flags = np.zeros((trials, length), np.uint16)
         motion = Motion(predicted[:, None], flags, np.full(length, speed))
-        _, ticks, samples = resample(Clock(0), motion, final=True)
+        _, ticks = resample(Clock(0), motion, final=True)
         meter = self._meters[rule.name]
         _, readings = meter.read(
             None, np.broadcast_to(ticks.signals, (trials, len(AXES), len(ticks)))
         )
-        excess = (readings / meter.lowest_limits)[..., samples >= judged]
+        excess = (readings / meter.lowest_limits)[..., ticks.samples >= judged]
         return np.asarray(excess.max(axis=(1, 2), initial=0))

@@ -7,10 +7,10 @@ import numpy as np
 
 from railcast.alerts import RideKind
 from railcast.common import Array
-from railcast.ride.comfort import Blocks, block_spell
+from railcast.ride.comfort import Blocks
 from railcast.ride.model import RideCard
 from railcast.ride.samples import AXES, Block
-from railcast.ride.spells import Finding, Spell
+from railcast.ride.spells import Finding, Spell, locate
 
 COMPARED = AXES[:2]  # longitudinal acceleration is mostly traction and gradient
 WINDOW = 10  # blocks that can be compared, of which ...
@@ -55,7 +55,7 @@ def compare(
         tolerance = max(TOLERANCE, SCORE_FACTOR * card.scores.get(f"nrmse_{axis}", 0))
         usable = blocks.sound[:, n].all(axis=0)
         for block, comparison in enumerate(_comparisons(blocks.raw[:, n])):
-            row = blocks.rows[0][block]
+            row, last = blocks.rows[block][0], blocks.last[block]
             if not usable[block] or row.out_of_range:
                 continue
             window = agreement[axis] = [*agreement.get(axis, ()), comparison][-WINDOW:]
@@ -63,7 +63,9 @@ def compare(
                 continue
             if sum(_disagrees(earlier, tolerance) for earlier in window) >= LASTING:
                 finding = _diagnose(axis, window, tolerance, row.speed_kmh)
-                spells.append(block_spell(finding, row, blocks.last[block], trail, QUIET))
+                spells.append(
+                    locate(finding, trail, row.start, last, last, last + QUIET, row.start_m)
+                )
     return agreement, spells
 
 

@@ -1,6 +1,5 @@
 """The last stage: a spell is written as an alert, with an id and a revision."""
 
-from datetime import UTC, datetime
 from math import floor, isfinite
 
 import msgspec
@@ -8,10 +7,8 @@ import msgspec
 from railcast.alerts import RideAlert, alert_id
 from railcast.ride.advice import Advice
 from railcast.ride.model import RideModel
-from railcast.ride.samples import POSITION, Run
+from railcast.ride.samples import Run
 from railcast.ride.spells import CELL_M, Spell
-
-LATEST_TIME = 2**32  # in seconds; a later one is not a time
 
 
 class Passage(msgspec.Struct, frozen=True):
@@ -26,7 +23,7 @@ class Passage(msgspec.Struct, frozen=True):
 def write_alert(
     spell: Spell, advice: Advice, run: Run, passage: Passage, model: RideModel
 ) -> RideAlert:
-    finding, time = spell.finding, spell.place.get("time")
+    finding, place = spell.finding, spell.place
     predicted = finding.source == "predicted"
     reference_coach = predicted and model.card.reference_coach
     what_if_kmh = run.what_if_kmh if predicted else None
@@ -49,14 +46,14 @@ def write_alert(
         track=passage.track,
         start_m=spell.start_m,
         end_m=spell.end_m,
-        peak_m=spell.place[POSITION],
+        peak_m=place.position_m,
         speed_kmh=_rounded(finding.speed_kmh, 1),
         closed=spell.closed,
         axis=finding.axis,
         level=finding.level,
-        time=datetime.fromtimestamp(time, UTC) if time and 0 < time < LATEST_TIME else None,
-        latitude=spell.place.get("latitude"),
-        longitude=spell.place.get("longitude"),
+        time=place.time,
+        latitude=place.latitude,
+        longitude=place.longitude,
         what_if_kmh=what_if_kmh,
         reference_coach=reference_coach,
         out_of_range=finding.out_of_range,
@@ -81,7 +78,7 @@ def _summarise(spell: Spell, advice: Advice, what_if_kmh: float | None, referenc
     if finding.value is not None:
         words.append(f"of {finding.value:.2f} {finding.unit}".rstrip())
     if finding.kind == "acceleration":
-        words.append(f"at {spell.place[POSITION]:.0f} m")
+        words.append(f"at {spell.place.position_m:.0f} m")
     else:
         words.append(f"from {spell.start_m:.0f} to {spell.end_m:.0f} m")
     if what_if_kmh:

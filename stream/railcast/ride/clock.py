@@ -10,6 +10,8 @@ RATE_HZ = 200
 SLOWEST_KMH = 10  # anything slower is timed at this, so that a stop costs a bounded number of ticks
 FASTEST_KMH = 600
 HZ_PER_KMH = 1 / 3.6 / SPACING_M  # the rate at which samples come
+USABLE = 0.3  # of that rate, as bandwidth
+WIDEST_HZ = 50
 
 _BEHIND, _AHEAD = 3, 4  # the samples that a tick is made from, counted from the one before it
 _TAPS = np.arange(-_BEHIND, _AHEAD + 1)
@@ -37,8 +39,18 @@ class Motion(msgspec.Struct, frozen=True):
             np.concatenate([part.speed for part in parts]),
         )
 
+    def after(self, count: int) -> "Motion":
+        """A copy of all but the first `count`."""
+        return Motion(
+            *(part[..., count:].copy() for part in (self.signals, self.flags, self.speed))
+        )
+
     def take(self, at: Array) -> "Motion":
         return Motion(self.signals.take(at, axis=-1), self.flags.take(at, axis=-1), self.speed[at])
+
+
+class Ticks(Motion, frozen=True):
+    samples: Array  # for each tick, the index in the run of the sample before it
 
 
 class Clock(msgspec.Struct, frozen=True):
@@ -47,8 +59,8 @@ class Clock(msgspec.Struct, frozen=True):
     tail: Motion | None = None  # the samples that later ticks are made from
 
 
-def resample(clock: Clock, motion: Motion, final: bool) -> tuple[Clock, Motion, Array]:
-    """Band-limited ticks, and for each the index in the run of the sample before it."""
+def resample(clock: Clock, motion: Motion, final: bool) -> tuple[Clock, Ticks]:
+    """The ticks that `motion` completes, by band-limited interpolation."""
     motion = Motion.join([clock.tail or motion.take(np.zeros(_BEHIND, int)), motion])
     if final:
         motion = Motion.join([motion, motion.take(np.full(_AHEAD, -1))])
@@ -67,10 +79,10 @@ def resample(clock: Clock, motion: Motion, final: bool) -> tuple[Clock, Motion, 
     at = before + _BEHIND
     signals = np.einsum("sakn,kn->san", motion.signals.take(at + _TAPS[:, None], axis=-1), kernels)
 
-    ticks = Motion(signals, motion.flags.take(at, axis=-1), motion.speed[at])
-    tail = motion.take(np.arange(ready, len(motion)))
+    ticks = Ticks(signals, motion.flags.take(at, axis=-1), motion.speed[at], before + clock.sample)
+    tail = motion.after(ready)
     lead = float(passed[-1] * _TICK - time[-1])
-    return Clock(clock.sample + ready, lead, tail), ticks, before + clock.sample
+    return Clock(clock.sample + ready, lead, tail), ticks
 
 
 def timed_speed(speed_kmh: Array) -> Array:
@@ -80,7 +92,7 @@ def timed_speed(speed_kmh: Array) -> Array:
 
 def bandwidth_hz(speed_kmh: Array) -> Array:
     """The frequency up to which the ticks are true to the motion."""
-    return np.minimum(0.3 * HZ_PER_KMH * speed_kmh, 0.3 * RATE_HZ)
+    return np.minimum(USABLE * HZ_PER_KMH * speed_kmh, WIDEST_HZ)
 
 
 def _kernels() -> Array:

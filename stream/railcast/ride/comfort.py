@@ -1,7 +1,6 @@
 """Ticks are gathered into 5 s blocks, and each block gets its indices and its validity."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
 import numpy as np
@@ -9,13 +8,12 @@ import numpy as np
 from railcast.alerts import Source
 from railcast.common import Array
 from railcast.ride import indices
-from railcast.ride.clock import RATE_HZ, Motion, bandwidth_hz
+from railcast.ride.clock import RATE_HZ, Motion, Ticks, bandwidth_hz
 from railcast.ride.filters import FilterBank
 from railcast.ride.indices import BLOCK_TICKS, N_MV_BLOCKS, SCALES, SLICES_PER_S, ComfortRow
 from railcast.ride.outputs import OUT_OF_RANGE, Flag
-from railcast.ride.profile import ComfortRule
-from railcast.ride.samples import AXES, POSITION, Block
-from railcast.ride.spells import CELL, Finding, Spell, locate
+from railcast.ride.samples import AXES, Block
+from railcast.ride.trail import place_of
 
 LOW_SPEED_KMH = 18  # below it, samples every 0.25 m cannot show 10 Hz
 LOW_SPEED = 1 << 15  # a block's flag, beside those of its samples
@@ -28,135 +26,72 @@ REASONS = {  # of a block's reasons to be invalid, the first here is given
     Flag.OPPOSITE_CANT.value: "opposite cant",
     Flag.ABSENT_AXIS.value: "missing axis",
 }
+INVALID = sum(REASONS)
 MISLEADING = Flag.STUCK_INPUT.value | Flag.OPPOSITE_CANT.value | LOW_SPEED  # yet there are figures
-STILL_MS2 = 1e-5  # an axis that moves less in a block is not being measured
+STILL = 1e-5  # an axis that moves less than this in a block is not being measured
+DECIMALS = 5
 
 _SLICE = RATE_HZ // SLICES_PER_S
 _BANK = FilterBank(indices.WEIGHTINGS)
+
+History: TypeAlias = dict[Source, Array]  # the CC of the latest valid blocks, as [axis, block]
 
 
 class ComfortState(msgspec.Struct, frozen=True):
     start: int  # the first sample of the block being gathered
     start_m: float
-    pending: list[Motion] = msgspec.field(default_factory=list)  # its ticks
-    memory: Array | None = None
+    pending: Motion | None = None  # its ticks
+    memory: Array | None = None  # of the weighting filters
     power: Array | None = None  # of each slice of the last second
 
 
 class Blocks(NamedTuple):
-    """Complete blocks. Arrays are [source, axis, block, tick], or the part of that they need."""
+    """Complete blocks. Arrays are [source, axis, block, tick], or as much of that as they need."""
 
-    rows: list[list[ComfortRow]]  # [source][block]
+    rows: list[list[ComfortRow]]  # [block][source]
     last: list[int]  # each block's last sample
     raw: Array
     sound: Array  # whether the axis can be trusted
 
 
 def gather(
-    state: ComfortState,
-    history: dict[Source, Array],
-    sources: list[Source],
-    ticks: Motion,
-    samples: Array,
-    trail: Block,
-) -> tuple[ComfortState, dict[Source, Array], Blocks | None]:
-    """`history` is the CC of each source's latest valid blocks, which outlives a break."""
-    count, spare = divmod(len(ticks) + sum(map(len, state.pending)), BLOCK_TICKS)
+    state: ComfortState, history: History, sources: list[Source], ticks: Ticks, trail: Block
+) -> tuple[ComfortState, History, Blocks | None]:
+    motion = Motion.join([state.pending, ticks] if state.pending else [ticks])
+    count = len(motion) // BLOCK_TICKS
     if not count:
-        return msgspec.structs.replace(state, pending=[*state.pending, ticks]), history, None
-    ticks = Motion.join([*state.pending, ticks])
-    whole = count * BLOCK_TICKS
-    last = samples[len(samples) - spare - 1 :: -BLOCK_TICKS][:count][::-1]
-    starts = [state.start, *(last + 1).tolist()]
-    edges_m = [state.start_m, *trail.channels[POSITION][last - trail.start].tolist()]
+        return msgspec.structs.replace(state, pending=motion), history, None
 
-    memory, weighted = _BANK.run(state.memory, ticks.signals[..., :whole])
-    raw, weighted = _by_block(ticks.signals, count), _by_block(weighted, count)
-    speed = _by_block(ticks.speed, count)
-    flags = np.bitwise_or.reduce(_by_block(ticks.flags, count), axis=-1)
-    flags |= (speed.min(axis=-1) < LOW_SPEED_KMH) * np.uint16(LOW_SPEED)
-    if (flags & Flag.STUCK_INPUT.value).any():
-        raw, weighted = _without_still_axes(raw, weighted)
+    memory, weighted = _BANK.run(state.memory, motion.signals[..., : count * BLOCK_TICKS])
+    raw, weighted, speed = (_by_block(x, count) for x in (motion.signals, weighted, motion.speed))
+    flags = np.bitwise_or.reduce(_by_block(motion.flags, count), axis=-1)
+    flags[:, speed.min(axis=-1) < LOW_SPEED_KMH] |= LOW_SPEED
+    _blank_stuck_axes(raw, weighted, flags)
     power = _slice_power(state.power, weighted)
-    values = indices.measure(raw, weighted, power)
     sound, flags = _judge(power, flags)
 
-    rows, history = [], dict(history)
-    for n, source in enumerate(sources):
-        figures = {name: value[n] for name, value in values.items()}
-        valid = flags[n] & sum(REASONS) == 0
-        history[source], figures["n_mv"] = _mean_comfort(history.get(source), figures, valid)
-        figures["speed_kmh"] = speed.mean(axis=-1)
-        figures["bandwidth_hz"] = bandwidth_hz(speed.min(axis=-1))
-        columns = {
-            "start": starts[:-1],
-            "start_m": edges_m[:-1],
-            "end_m": edges_m[1:],
-            "valid": valid.tolist(),
-            "reason": [_reason(block) for block in flags[n].tolist()],
-            "out_of_range": (flags[n] & OUT_OF_RANGE > 0).tolist(),
-            **_with_nulls(figures),
-            **_words(figures, sound[n]),
-        }
-        shared = {"source": source, "line": trail.line, "track": trail.track}
-        records = (zip(columns, row, strict=True) for row in zip(*columns.values(), strict=True))
-        rows.append([ComfortRow(**shared, **dict(record)) for record in records])
+    figures = indices.measure(raw, weighted, power)
+    history, figures["n_mv"] = _mean_comfort(history, sources, figures, flags & INVALID == 0)
+    figures["speed_kmh"] = np.broadcast_to(speed.mean(axis=-1), flags.shape)
+    figures["bandwidth_hz"] = np.broadcast_to(bandwidth_hz(speed.min(axis=-1)), flags.shape)
 
-    pending = [ticks.take(np.arange(whole, len(ticks)))]
-    recent = power[..., -1, -SLICES_PER_S:].copy()
-    state = ComfortState(starts[-1], edges_m[-1], pending, memory, recent)
-    return state, history, Blocks(rows, last.tolist(), raw, sound)
-
-
-def find_discomfort(rules: Sequence[ComfortRule], blocks: Blocks, trail: Block) -> Iterator[Spell]:
-    """A spell for each block that reaches a level; one that is not valid can only understate."""
-    for rule in rules:
-        for rows in blocks.rows:
-            for row, last in zip(rows, blocks.last, strict=True):
-                value = getattr(row, rule.index)
-                if value is None or value < rule.levels[0].limit:
-                    continue
-                rank = sum(value >= level.limit for level in rule.levels) - 1
-                level = rule.levels[rank]
-                finding = Finding(
-                    kind="comfort",
-                    rule=rule.name,
-                    source=row.source,
-                    severity=level.severity,
-                    what=f"{level.name.capitalize()}: {row.source} {rule.index}",
-                    axis=_axis_of(rule.index),
-                    level=level.name,
-                    rank=rank,
-                    value=value,
-                    limit=level.limit,
-                    unit=rule.unit,
-                    speed_kmh=row.speed_kmh,
-                    out_of_range=row.out_of_range,
-                )
-                yield block_spell(finding, row, last, trail, quiet=CELL)
-
-
-def block_spell(finding: Finding, row: ComfortRow, last: int, trail: Block, quiet: int) -> Spell:
-    return locate(
-        finding,
-        trail,
-        first=row.start,
-        peak=last,
-        last=last,
-        until=last + quiet,
-        start_m=row.start_m,
-    )
+    last = ticks.samples[BLOCK_TICKS - 1 - (len(motion) - len(ticks)) :: BLOCK_TICKS].tolist()
+    rows = _rows(state, sources, last, trail, flags, _with_nulls(figures) | _words(figures, sound))
+    pending, recent = motion.after(count * BLOCK_TICKS), power[..., -1, -SLICES_PER_S:].copy()
+    state = ComfortState(last[-1] + 1, rows[-1][0].end_m, pending, memory, recent)
+    return state, history, Blocks(rows, last, raw, sound)
 
 
 def _by_block(values: Array, count: int) -> Array:
     return values[..., : count * BLOCK_TICKS].reshape(*values.shape[:-1], count, BLOCK_TICKS)
 
 
-def _without_still_axes(raw: Array, weighted: Array) -> tuple[Array, Array]:
+def _blank_stuck_axes(raw: Array, weighted: Array, flags: Array) -> None:
     """A stuck sensor would otherwise read as perfect comfort."""
-    still = np.ptp(raw, axis=-1, keepdims=True) < STILL_MS2 * (1 + np.abs(raw[..., :1]))
-    axes = [axis for axis, _ in indices.WEIGHTINGS]
-    return np.where(still, np.nan, raw), np.where(still[:, axes], np.nan, weighted)
+    stuck = flags & Flag.STUCK_INPUT.value > 0
+    if stuck.any():
+        still = stuck[:, None] & (np.ptp(raw, axis=-1) < STILL * (1 + np.abs(raw[..., 0])))
+        raw[still] = weighted[still[:, [axis for axis, _ in indices.WEIGHTINGS]]] = np.nan
 
 
 def _slice_power(recent: Array | None, weighted: Array) -> Array:
@@ -175,43 +110,74 @@ def _judge(power: Array, flags: Array) -> tuple[Array, Array]:
     blank = unknown[..., SLICES_PER_S:].any(axis=-1)
     settling = unknown[..., :SLICES_PER_S].any(axis=-1) & ~blank
     flags = flags | settling.any(axis=1) * np.uint16(Flag.WARM_UP)
-    unexplained = blank.any(axis=1) & (flags & sum(REASONS) == 0)
-    flags |= unexplained * np.uint16(Flag.DEAD_INPUT)  # a hole just beyond the block's edge
+    just_beyond = blank.any(axis=1) & (flags & INVALID == 0)  # a hole near the block's edge
+    flags |= just_beyond * np.uint16(Flag.DEAD_INPUT)
     return ~(blank | settling) & (flags & MISLEADING == 0)[:, None], flags
 
 
 def _mean_comfort(
-    past: Array | None, figures: dict[str, Array], valid: Array
-) -> tuple[Array, Array]:
+    history: History, sources: list[Source], figures: dict[str, Array], valid: Array
+) -> tuple[History, Array]:
     """N_MV for each valid block that has 59 valid ones before it."""
-    cc = np.array([figures[name][valid] for name in ("cc_x", "cc_y", "cc_z")])
-    cc = cc if past is None else np.hstack([past, cc])
-    n_mv = np.full(len(valid), np.nan)
-    if cc.shape[1] >= N_MV_BLOCKS:
-        known = indices.mean_comfort(cc)
-        n_mv[np.flatnonzero(valid)[-len(known) :]] = known
-    return cc[:, 1 - N_MV_BLOCKS :], n_mv
+    history, n_mv = dict(history), np.full(valid.shape, np.nan)
+    latest = np.stack([figures[name] for name in ("cc_x", "cc_y", "cc_z")], axis=1)
+    for n, source in enumerate(sources):
+        cc = np.hstack([history.get(source, latest[n, :, :0]), latest[n][:, valid[n]]])
+        if cc.shape[1] >= N_MV_BLOCKS:
+            known = indices.mean_comfort(cc)
+            n_mv[n, np.flatnonzero(valid[n])[-len(known) :]] = known
+        history[source] = cc[:, 1 - N_MV_BLOCKS :]
+    return history, n_mv
 
 
-def _reason(flags: int) -> str | None:
-    return next((words for flag, words in REASONS.items() if flags & flag), None)
+def _with_nulls(figures: dict[str, Array]) -> dict[str, Array]:
+    table = np.array([*figures.values()], float).round(DECIMALS)
+    cells = table.astype(object)
+    cells[np.isnan(table)] = None
+    return dict(zip(figures, cells, strict=True))
 
 
-def _axis_of(index: str) -> str | None:
-    return dict(zip(("_z", "_y", "_x"), AXES, strict=True)).get(index[-2:])
+def _words(figures: dict[str, Array], sound: Array) -> dict[str, Array]:
+    trust = {None: sound.all(axis=1), **dict(zip(AXES, sound.swapaxes(0, 1), strict=True))}
+
+    def worst(names: tuple[str, ...]) -> Array:
+        trusted = [np.where(trust[indices.axis_of(name)], figures[name], np.nan) for name in names]
+        return np.asarray(np.maximum.reduce(trusted))
+
+    return {name: scale.grade(worst(scale.indices)) for name, scale in SCALES.items()}
 
 
-def _with_nulls(figures: dict[str, Array]) -> dict[str, Any]:
-    table = np.array([*figures.values()], float).round(5)
-    return dict(zip(figures, np.where(np.isnan(table), None, table).tolist(), strict=True))
-
-
-def _words(figures: dict[str, Array], sound: Array) -> dict[str, Any]:
-    trust = {None: sound.all(axis=0), **dict(zip(AXES, sound, strict=True))}
-    words = {}
-    for name, scale in SCALES.items():
-        trusted = [
-            np.where(trust[_axis_of(index)], figures[index], np.nan) for index in scale.indices
+def _rows(
+    state: ComfortState,
+    sources: list[Source],
+    last: list[int],
+    trail: Block,
+    flags: Array,
+    columns: dict[str, Array],
+) -> list[list[ComfortRow]]:
+    """`flags` and each of `columns` are [source, block]."""
+    cells: Any = np.array([*columns.values()]).T.tolist()
+    rows, start, start_m = [], state.start, state.start_m
+    for sample, block_flags, block_cells in zip(last, flags.T.tolist(), cells, strict=True):
+        end = place_of(trail, sample)
+        block = [
+            ComfortRow(
+                source=source,
+                start=start,
+                line=trail.line,
+                track=trail.track,
+                start_m=start_m,
+                end_m=end.position_m,
+                time=end.time,
+                latitude=end.latitude,
+                longitude=end.longitude,
+                valid=not raised & INVALID,
+                reason=next((words for flag, words in REASONS.items() if raised & flag), None),
+                out_of_range=bool(raised & OUT_OF_RANGE),
+                **dict(zip(columns, values, strict=True)),
+            )
+            for source, raised, values in zip(sources, block_flags, block_cells, strict=True)
         ]
-        words[name] = scale.grade(np.maximum.reduce(trusted)).tolist()
-    return words
+        rows.append(block)
+        start, start_m = sample + 1, end.position_m
+    return rows

@@ -14,7 +14,7 @@ from railcast.common import Array
 from railcast.ride.clock import RATE_HZ
 from railcast.ride.weightings import Filter, response
 
-CHUNK = 32
+CHUNK = 64
 DELAYS = 4  # states that hold recent inputs; they mend the gain near half the rate
 LAG = 2  # in ticks; allowing it is what lets a causal filter match the analogue one
 FITTED_HZ = np.concatenate([[0], np.geomspace(0.05, 10, 60), np.linspace(11, 80, 70)])

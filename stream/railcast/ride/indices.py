@@ -3,7 +3,7 @@
 To add an index, give it a field in `ComfortRow` and a line in `measure`.
 """
 
-from typing import NamedTuple
+from datetime import datetime
 
 import msgspec
 import numpy as np
@@ -12,6 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from railcast.alerts import Source
 from railcast.common import Array
 from railcast.ride.clock import RATE_HZ
+from railcast.ride.samples import AXES
 from railcast.ride.weightings import WB_EN, WD, WK
 
 BLOCK_S = 5
@@ -22,6 +23,7 @@ SLICES_PER_S = 20  # MTVV's one-second window moves by a slice
 
 Z, Y, X, Z_EN = range(4)  # the first three are the axes, in their order
 WEIGHTINGS = ((Z, WK), (Y, WD), (X, WD), (Z, WB_EN))
+_SUFFIXES = dict(zip(("_z", "_y", "_x"), AXES, strict=True))
 
 
 class ComfortRow(msgspec.Struct, frozen=True, kw_only=True):
@@ -33,6 +35,9 @@ class ComfortRow(msgspec.Struct, frozen=True, kw_only=True):
     track: str | None
     start_m: float
     end_m: float
+    time: datetime | None  # these three are at the end
+    latitude: float | None
+    longitude: float | None
     speed_kmh: float | None
     bandwidth_hz: float | None
     valid: bool
@@ -77,8 +82,9 @@ def measure(raw: Array, weighted: Array, power: Array) -> dict[str, Array]:
     rms = np.sqrt(power[..., SLICES_PER_S:].mean(axis=-1))
     squares = np.square(weighted[:, :Z_EN])
     vdv = (np.vecdot(squares, squares) / RATE_HZ) ** 0.25
-    running = sliding_window_view(power[:, :Z_EN, :, 1:], SLICES_PER_S, axis=-1).mean(axis=-1)
-    mtvv = np.sqrt(np.fmax.reduce(running, axis=-1) + 0 * rms[:, :Z_EN])
+    energy = np.nan_to_num(power[:, :Z_EN]).cumsum(axis=-1, dtype=float)
+    running = (energy[..., SLICES_PER_S:] - energy[..., :-SLICES_PER_S]) / SLICES_PER_S
+    mtvv = np.where(np.isnan(vdv), np.nan, np.sqrt(running.max(axis=-1)))
     lines = np.abs(np.fft.rfft(raw[:, :X].astype(float))[..., _LINES]) * (2 / BLOCK_TICKS)
     wz = np.vecdot(lines**2, _SPERLING**2) ** 0.15
     w = 3.57 * np.vecdot(lines**2 * lines, _GB_5599) ** 0.1
@@ -101,8 +107,13 @@ def mean_comfort(cc: Array) -> Array:
     return np.asarray(6 * np.linalg.norm(ranked[..., N_MV_RANK - 1], axis=0))
 
 
+def axis_of(index: str) -> str | None:
+    """The axis that an index is named for; None for one that needs all three."""
+    return _SUFFIXES.get(index[-2:])
+
+
 def _by_axis(name: str, values: Array) -> dict[str, Array]:
-    return {f"{name}_{axis}": row for axis, row in zip("zyx", values.swapaxes(0, 1), strict=False)}
+    return {name + end: row for end, row in zip(_SUFFIXES, values.swapaxes(0, 1), strict=False)}
 
 
 def _sperling(f: Array) -> Array:
@@ -125,16 +136,17 @@ _SPERLING = _sperling(_HZ)[:, None]
 _GB_5599 = _gb_5599(_HZ)[:, None]
 
 
-class Scale(NamedTuple):
+class Scale:
     """Words for the worst of some indices. Each word holds from its figure up to the next."""
 
-    indices: tuple[str, ...]
-    words: dict[float, str]
+    def __init__(self, indices: tuple[str, ...], words: dict[float, str]) -> None:
+        self.indices, self.words = indices, words
+        self._figures = np.array([*words, np.nan])
+        self._words = np.array([None, *words.values(), None])
 
     def grade(self, values: Array) -> Array:
         """The word for each value, and None for NaN."""
-        steps = np.searchsorted([*self.words, np.nan], values, side="right")
-        return np.array([None, *self.words.values(), None])[steps]
+        return self._words[self._figures.searchsorted(values, side="right")]
 
 
 _CC = {0: "very comfortable", 0.2: "comfortable", 0.3: "medium", 0.4: "less comfortable"}

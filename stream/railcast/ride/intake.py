@@ -10,9 +10,9 @@ from railcast.common import Array
 from railcast.errors import InputError
 from railcast.ride.clock import HZ_PER_KMH, RATE_HZ, timed_speed
 from railcast.ride.outputs import Counts
-from railcast.ride.samples import POSITION, SPACING_M, SPEED, Block, Run, channel_dtype
+from railcast.ride.samples import POSITION, SPACING_M, SPEED, Block, Run
 
-PIECE = 24_000  # samples or ticks, whichever are more: bounds memory, and suits the cache
+PIECE = 40_000  # samples or ticks, whichever are more: this bounds the memory of a step
 SMALL = 1_000  # samples, which make less than a piece at any speed
 TOLERANCE_M = 0.02  # on a step of the position
 GAPS_KEPT = 16
@@ -64,20 +64,6 @@ def admit(
     edges = sorted({0, *breaks, *_piece_edges(fresh, run), len(fresh)})
     pieces = [Piece(fresh.cut(begin, end), begin in breaks) for begin, end in pairwise(edges)]
     return Intake(fresh.stop, float(position[-1]), heading, gaps), pieces, counts
-
-
-def extend(trail: Block, block: Block) -> Block:
-    """`trail` and then `block`. A channel that only one of them has is missing from the other."""
-    channels = {
-        name: np.concatenate([_channel(trail, name), _channel(block, name)])
-        for name in trail.channels | block.channels
-    }
-    return Block(trail.start, channels, trail.line, trail.track)
-
-
-def _channel(block: Block, name: str) -> Array:
-    values = block.channels.get(name)
-    return np.full(len(block), np.nan, channel_dtype(name)) if values is None else values
 
 
 def _drop_repeats(intake: Intake, block: Block, trail: Block | None) -> tuple[Block, Counts]:

@@ -12,17 +12,18 @@ from railcast.alerts import Source
 from railcast.common import Array
 from railcast.ride.agreement import Agreement, compare
 from railcast.ride.clock import Clock, Motion, resample
-from railcast.ride.comfort import ComfortState, find_discomfort, gather
+from railcast.ride.comfort import Blocks, ComfortState, History, gather
+from railcast.ride.discomfort import find_discomfort
 from railcast.ride.indices import ComfortRow
-from railcast.ride.layout import Layout
 from railcast.ride.model import RideCard
-from railcast.ride.outputs import Flag
+from railcast.ride.outputs import Flag, raise_flag
 from railcast.ride.peaks import PeakMeter, PeakState
-from railcast.ride.prediction import Prediction, raise_flag
+from railcast.ride.prediction import Prediction
 from railcast.ride.profile import RideProfile
-from railcast.ride.samples import AXES, POSITION, Block
+from railcast.ride.samples import AXES, Block
 from railcast.ride.sensors import Screened
 from railcast.ride.spells import END, Spell, follow
+from railcast.ride.trail import position_of
 
 
 class Lane(msgspec.Struct, frozen=True):
@@ -35,62 +36,15 @@ class Lane(msgspec.Struct, frozen=True):
 
 
 class Past(msgspec.Struct, frozen=True):
-    """The latest blocks, which still count after a break."""
+    """What the latest blocks showed, which still counts after a break."""
 
-    cc: dict[Source, Array] = msgspec.field(default_factory=dict)
+    comfort: History = msgspec.field(default_factory=dict)
     agreement: Agreement = msgspec.field(default_factory=dict)
 
 
-class Judged(NamedTuple):
+class Verdict(NamedTuple):
     comfort: list[ComfortRow]
     spells: list[Spell]  # those that opened, grew or closed
-
-
-def open_lanes(layout: Layout, trail: Block, start: int) -> list[Lane]:
-    start_m = float(trail.channels[POSITION][start - trail.start])
-    return [Lane(group, Clock(start), ComfortState(start, start_m)) for group in grouped(layout)]
-
-
-def grouped(layout: Layout) -> list[list[Source]]:
-    if layout.what_if_kmh or not layout.sources:
-        return [[source] for source in layout.sources]
-    return [layout.sources]
-
-
-def motion_of(
-    sources: list[Source], layout: Layout, screened: Screened, span: slice, prediction: Prediction
-) -> Motion:
-    """The samples of `span` as a lane takes them."""
-    speed = screened.values[0, span]
-    signals = np.full((len(sources), len(AXES), len(speed)), np.nan, np.float32)
-    flags = np.empty((len(sources), len(speed)), np.uint16)
-    if "predicted" in sources:
-        signals[0], flags[0] = prediction.signals, prediction.flags
-    if "measured" in sources:
-        signals[-1], flags[-1] = _measured(layout, screened, span)
-        flags[-1] |= prediction.flags & Flag.GAP.value
-    if layout.what_if_kmh and "predicted" in sources:
-        return Motion(signals, flags, np.full_like(speed, layout.what_if_kmh))
-    if screened.dead is not None:  # without speed there is no time
-        signals[..., screened.dead[0, span]] = np.nan
-        raise_flag(flags, Flag.DEAD_INPUT, screened.dead[:1, span])
-    return Motion(signals, flags, speed)
-
-
-def _measured(layout: Layout, screened: Screened, span: slice) -> tuple[Array, Array]:
-    body = screened.values[layout.body_rows, span]
-    flags = np.zeros(body.shape[1], np.uint16)
-    if screened.dead is not None:
-        dead = screened.dead[layout.body_rows, span]
-        body[dead] = np.nan
-        raise_flag(flags, Flag.DEAD_INPUT, dead)
-    if screened.stuck is not None:
-        raise_flag(flags, Flag.STUCK_INPUT, screened.stuck[layout.body_rows, span])
-    if len(body) == len(AXES):
-        return body, flags
-    signals = np.full((len(AXES), len(flags)), np.nan, np.float32)
-    signals[layout.measured] = body
-    return signals, flags | Flag.ABSENT_AXIS.value
 
 
 class Judge:
@@ -99,25 +53,82 @@ class Judge:
         self._meter = PeakMeter(profile.acceleration)
 
     def step(
+        self, lanes: list[Lane], past: Past, screened: Screened, prediction: Prediction, final: bool
+    ) -> tuple[list[Lane], Past, Verdict]:
+        verdict = Verdict([], [])
+        if screened.count and [lane.sources for lane in lanes] != screened.layout.lanes:
+            for lane in lanes:  # a source has come or gone
+                verdict.spells.extend(follow(lane.defects + lane.stretches, [], END)[1])
+            lanes = [_open(sources, screened) for sources in screened.layout.lanes]
+        advanced = []
+        for lane in lanes:
+            motion = _motion(lane.sources, screened, prediction)
+            lane, past, (rows, spells) = self._advance(lane, past, motion, screened.trail, final)
+            advanced.append(lane)
+            verdict.comfort.extend(rows)
+            verdict.spells.extend(spells)
+        return advanced, past, verdict
+
+    def _advance(
         self, lane: Lane, past: Past, motion: Motion, trail: Block, final: bool
-    ) -> tuple[Lane, Past, Judged]:
-        clock, ticks, samples = resample(lane.clock, motion, final)
-        peaks, comfort = lane.peaks, lane.comfort
-        rows: list[ComfortRow] = []
+    ) -> tuple[Lane, Past, Verdict]:
+        clock, ticks = resample(lane.clock, motion, final)
+        peaks, comfort, rows = lane.peaks, lane.comfort, []
         defects: list[Spell] = []
         stretches: list[Spell] = []
         if len(ticks):
             peaks, readings = self._meter.read(peaks, ticks.signals)
-            defects += self._meter.find(readings, lane.sources, ticks, samples, trail)
-            comfort, cc, blocks = gather(comfort, past.cc, lane.sources, ticks, samples, trail)
+            defects += self._meter.find(readings, lane.sources, ticks, trail)
+            comfort, history, blocks = gather(comfort, past.comfort, lane.sources, ticks, trail)
             if blocks:
-                rows = [row for block in zip(*blocks.rows, strict=True) for row in block]
-                agreement = past.agreement
-                if len(lane.sources) > 1 and not self._card.reference_coach:
-                    agreement, stretches = compare(self._card, agreement, blocks, trail)
+                agreement, stretches = self._compare(past.agreement, lane, blocks, trail)
                 stretches += find_discomfort(self._profile.comfort, blocks, trail)
-                past = Past(cc, agreement)
+                past, rows = Past(history, agreement), [row for rows in blocks.rows for row in rows]
         defects, changed = follow(lane.defects, defects, END if final else clock.sample)
         stretches, also = follow(lane.stretches, stretches, END if final else comfort.start)
         lane = Lane(lane.sources, clock, comfort, peaks, defects, stretches)
-        return lane, past, Judged(rows, changed + also)
+        return lane, past, Verdict(rows, changed + also)
+
+    def _compare(
+        self, agreement: Agreement, lane: Lane, blocks: Blocks, trail: Block
+    ) -> tuple[Agreement, list[Spell]]:
+        """Only a model of this very vehicle, at the speed it ran, should match its sensors."""
+        if len(lane.sources) == 1 or self._card.reference_coach:
+            return agreement, []
+        return compare(self._card, agreement, blocks, trail)
+
+
+def _open(sources: list[Source], screened: Screened) -> Lane:
+    start_m = position_of(screened.trail, screened.start)
+    return Lane(sources, Clock(screened.start), ComfortState(screened.start, start_m))
+
+
+def _motion(sources: list[Source], screened: Screened, prediction: Prediction) -> Motion:
+    """The samples that are due, as a lane takes them."""
+    signals = np.full((len(sources), len(AXES), screened.count), np.nan, np.float32)
+    flags = np.empty((len(sources), screened.count), np.uint16)
+    if "predicted" in sources:
+        signals[0], flags[0] = prediction.signals, prediction.flags
+    if "measured" in sources:
+        flags[-1] = prediction.flags & Flag.GAP.value
+        signals[-1, screened.layout.measured] = _measured(screened, flags[-1])
+    if "predicted" in sources and screened.layout.what_if_kmh:
+        return Motion(signals, flags, np.full(screened.count, screened.layout.what_if_kmh, "f4"))
+    if screened.dead is not None:  # without speed there is no time
+        signals[..., screened.dead[0, screened.due]] = np.nan
+        raise_flag(flags, Flag.DEAD_INPUT, screened.dead[:1, screened.due])
+    return Motion(signals, flags, screened.values[0, screened.due])
+
+
+def _measured(screened: Screened, flags: Array) -> Array:
+    """The body's channels, whose faults are added to `flags`."""
+    body = screened.layout.body_rows, screened.due
+    signals = screened.values[body]
+    if screened.dead is not None:
+        signals[screened.dead[body]] = np.nan
+        raise_flag(flags, Flag.DEAD_INPUT, screened.dead[body])
+    if screened.stuck is not None:
+        raise_flag(flags, Flag.STUCK_INPUT, screened.stuck[body])
+    if len(signals) < len(AXES):
+        flags |= Flag.ABSENT_AXIS.value
+    return signals

@@ -3,10 +3,12 @@
 from enum import IntFlag
 
 import msgspec
+import numpy as np
 
 from railcast.alerts import RideAlert
+from railcast.common import Array
 from railcast.ride.indices import ComfortRow
-from railcast.ride.samples import Block
+from railcast.ride.samples import Block, join
 
 FLAGS = "flags"  # the channel of the predictions that holds each sample's `Flag`s
 
@@ -26,6 +28,11 @@ class Flag(IntFlag):
 
 
 OUT_OF_RANGE = int(Flag.SPEED_OUT_OF_RANGE | Flag.INPUT_OUT_OF_RANGE)
+
+
+def raise_flag(flags: Array, flag: Flag, masks: Array) -> None:
+    """Set `flag` on the samples where any of `masks` [mask, sample] holds."""
+    flags |= masks.any(axis=0) * np.uint16(flag)
 
 
 def describe_flags(flags: int) -> str:
@@ -49,4 +56,25 @@ class RideOutputs(msgspec.Struct, frozen=True):
     predictions: list[Block]  # they trail the input by the look-ahead; one, but for a gap
     comfort: list[ComfortRow]
     alerts: list[RideAlert]
-    counts: Counts
+    counts: Counts = Counts()
+
+
+def merge(parts: list[RideOutputs], counts: Counts) -> RideOutputs:
+    """The outputs of a step's parts as one, with as few blocks as can hold the predictions."""
+    runs: list[list[Block]] = []
+    for block in (block for part in parts for block in part.predictions):
+        if runs and _continues(runs[-1][-1], block):
+            runs[-1].append(block)
+        elif len(block) or block.last:
+            runs.append([block])
+    return RideOutputs(
+        [join(run) if len(run) > 1 else run[0] for run in runs],
+        [row for part in parts for row in part.comfort],
+        [alert for part in parts for alert in part.alerts],
+        counts,
+    )
+
+
+def _continues(earlier: Block, later: Block) -> bool:
+    same = (earlier.line, earlier.track, earlier.stop) == (later.line, later.track, later.start)
+    return same and earlier.channels.keys() == later.channels.keys()

@@ -7,18 +7,19 @@ import numpy as np
 
 from railcast.alerts import Source
 from railcast.common import Array
-from railcast.ride.clock import HZ_PER_KMH, RATE_HZ, Motion
+from railcast.ride.clock import HZ_PER_KMH, RATE_HZ, Ticks
 from railcast.ride.filters import FilterBank
 from railcast.ride.outputs import OUT_OF_RANGE
 from railcast.ride.profile import AccelerationRule, BandLevel
 from railcast.ride.samples import AXES, Block
 from railcast.ride.sliding import trailing
 from railcast.ride.spells import CELL, Finding, Spell, bursts, locate
+from railcast.ride.trail import position_of
 from railcast.ride.weightings import band
 
 QUIET_S = 1.0  # ends a defect: longer than the half swing of a car body
 SWING = RATE_HZ  # ticks in which peak to peak is measured
-BRIEFEST = RATE_HZ // 20  # a peak lasts 50 ms ...
+BRIEFEST = RATE_HZ // 20 + 1  # a peak lasts 50 ms ...
 HALF_POWER = 0.7  # ... at this share of its height, or it is not counted in full
 
 
@@ -63,7 +64,7 @@ class PeakMeter:
         return PeakState(self._gauges, memory, recent), readings
 
     def find(
-        self, readings: Array, sources: list[Source], ticks: Motion, samples: Array, trail: Block
+        self, readings: Array, sources: list[Source], ticks: Ticks, trail: Block
     ) -> Iterator[Spell]:
         """A spell for each burst of readings that reach a level."""
         over = readings >= self.lowest_limits
@@ -72,47 +73,64 @@ class PeakMeter:
         for rule in self._rules:
             rows = [self._gauges.index(_gauge(rule, level)) for level in rule.levels]
             for n, source in enumerate(sources):
-                at = np.flatnonzero(over[n, rows].any(axis=0))
-                if not len(at):
-                    continue
-                rank, value = _grade(rule, readings[n][:, at][rows])
-                at, value, rank = at[rank >= 0], value[rank >= 0], rank[rank >= 0]
-                quiet = np.fmax(ticks.speed[at] * (QUIET_S * HZ_PER_KMH), CELL).astype(int)
-                until = samples[at] + quiet
-                for burst in bursts(samples[at], until) if len(at) else ():
-                    highest = rank[burst] == rank[burst].max()
-                    worst = burst.start + np.argmax(value[burst] * highest)
-                    tick = at[worst]
-                    level = rule.levels[rank[worst]]
-                    finding = Finding(
-                        kind="acceleration",
-                        rule=rule.name,
-                        source=source,
-                        severity=level.severity,
-                        what=f"Level {level.name}: {source} {rule.axis} {rule.measure}",
-                        axis=rule.axis,
-                        level=level.name,
-                        rank=int(rank[worst]),
-                        value=float(value[worst]),
-                        limit=level.limit,
-                        unit="m/s²",
-                        speed_kmh=float(ticks.speed[tick]),
-                        out_of_range=bool(ticks.flags[n, tick] & OUT_OF_RANGE),
+                if over[n, rows].any():
+                    yield from _defects(
+                        rule, source, readings[n, rows], ticks.flags[n], ticks, trail
                     )
-                    first, peak, last = samples[at[[burst.start, worst, burst.stop - 1]]].tolist()
-                    end = int(until[burst].max())
-                    yield locate(finding, trail, first=first, peak=peak, last=last, until=end)
+
+
+def _defects(
+    rule: AccelerationRule,
+    source: Source,
+    readings: Array,
+    flags: Array,
+    ticks: Ticks,
+    trail: Block,
+) -> Iterator[Spell]:
+    """`readings` has a row for each level of the rule."""
+    reached = readings >= np.array([[level.limit] for level in rule.levels], np.float32)
+    at = np.flatnonzero(reached.any(axis=0))
+    rank = len(reached) - 1 - reached[::-1, at].argmax(axis=0)  # of the highest level reached
+    value, speed, samples = readings[rank, at], ticks.speed[at], ticks.samples[at]
+    until = samples + np.fmax(speed * (QUIET_S * HZ_PER_KMH), CELL).astype(int)
+    for burst in bursts(samples, until):
+        worst = burst.start + np.argmax(value[burst] * (rank[burst] == rank[burst].max()))
+        finding = _finding(
+            rule,
+            source,
+            int(rank[worst]),
+            float(value[worst]),
+            float(speed[worst]),
+            flags[at[worst]],
+        )
+        first, peak, last = samples[[burst.start, worst, burst.stop - 1]].tolist()
+        start_m = position_of(trail, first)
+        yield locate(finding, trail, first, peak, last, int(until[burst].max()), start_m)
+
+
+def _finding(
+    rule: AccelerationRule, source: Source, rank: int, value: float, speed: float, flags: int
+) -> Finding:
+    level = rule.levels[rank]
+    return Finding(
+        kind="acceleration",
+        rule=rule.name,
+        source=source,
+        severity=level.severity,
+        what=f"Level {level.name}: {source} {rule.axis} {rule.measure}",
+        axis=rule.axis,
+        level=level.name,
+        rank=rank,
+        value=value,
+        limit=level.limit,
+        unit="m/s²",
+        speed_kmh=speed,
+        out_of_range=bool(flags & OUT_OF_RANGE),
+    )
 
 
 def _gauge(rule: AccelerationRule, level: BandLevel) -> Gauge:
     return Gauge(rule.axis, level.band_hz, rule.measure)
-
-
-def _grade(rule: AccelerationRule, readings: Array) -> tuple[Array, Array]:
-    """From [level, tick]: the highest level that each tick reaches, or -1, and its reading."""
-    reached = readings >= np.array([[level.limit] for level in rule.levels], np.float32)
-    rank = (reached * np.arange(1, len(reached) + 1)[:, None]).max(axis=0) - 1
-    return rank, readings[rank, np.arange(len(rank))]
 
 
 def _peak_to_peak(signals: Array) -> Array:

@@ -9,7 +9,8 @@ from railcast.ride.indices import ComfortRow
 from railcast.settings import Settings
 
 HIGHEST_HZ = 80
-INDICES = [field.name for field in msgspec.structs.fields(ComfortRow) if field.type == float | None]
+_COLUMNS = ComfortRow.__struct_fields__
+INDICES = _COLUMNS[_COLUMNS.index("cc_x") : _COLUMNS.index("cc_y_scale")]
 
 
 class Level(Settings, frozen=True, kw_only=True):

@@ -1,6 +1,6 @@
 """Spells: stretches of track over which a rule is broken. A spell is what one alert is about."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 
 import msgspec
@@ -8,7 +8,8 @@ import numpy as np
 
 from railcast.alerts import RideKind, Severity, Source
 from railcast.common import Array
-from railcast.ride.samples import POSITION, PRECISE, SPACING_M, Block
+from railcast.ride.samples import SPACING_M, Block
+from railcast.ride.trail import Place, place_of, position_of
 
 CELL_M = 25  # an alert's id names the cell where it starts
 CELL = round(CELL_M / SPACING_M)  # no spell ends on less quiet, so no two start in one cell
@@ -37,7 +38,7 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
         return self.rank, self.value or 0
 
 
-class Spell(msgspec.Struct, frozen=True, kw_only=True):
+class Spell(msgspec.Struct, frozen=True):
     finding: Finding
     first: int  # these four are sample indices
     peak: int
@@ -45,8 +46,12 @@ class Spell(msgspec.Struct, frozen=True, kw_only=True):
     until: int  # the spell goes on if its rule is broken again by here
     start_m: float
     end_m: float
-    place: dict[str, float]  # position, time, latitude and longitude of the peak, where known
+    place: Place  # of the peak
     closed: bool = False
+
+    @property
+    def subject(self) -> tuple[str, Source]:
+        return self.finding.rule, self.finding.source
 
     def grown(self, later: "Spell") -> "Spell":
         worst = later if later.finding.badness > self.finding.badness else self
@@ -61,51 +66,35 @@ class Spell(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def locate(
-    finding: Finding,
-    trail: Block,
-    *,
-    first: int,
-    peak: int,
-    last: int,
-    until: int,
-    start_m: float | None = None,
+    finding: Finding, trail: Block, first: int, peak: int, last: int, until: int, start_m: float
 ) -> Spell:
-    """Put a finding on the line. `start_m` is for one that began before it could be seen."""
-    position = trail.channels[POSITION]
-    known = (name for name in PRECISE if name in trail.channels)
-    place = {name: float(trail.channels[name][peak - trail.start]) for name in known}
-    return Spell(
-        finding=finding,
-        first=first,
-        peak=peak,
-        last=last,
-        until=until,
-        start_m=float(position[first - trail.start]) if start_m is None else start_m,
-        end_m=float(position[last - trail.start]),
-        place={name: value for name, value in place.items() if np.isfinite(value)},
-    )
+    """Put a finding on the line. It may have started before the trail does."""
+    end_m, place = position_of(trail, last), place_of(trail, peak)
+    return Spell(finding, first, peak, last, until, start_m, end_m, place)
 
 
 def bursts(samples: Array, until: Array) -> list[slice]:
-    """Group breaches, at least one, wherever each comes before the `until` of an earlier one."""
-    lulls = np.flatnonzero(samples[1:] > np.maximum.accumulate(until)[:-1]) + 1
-    return [slice(begin, end) for begin, end in pairwise([0, *lulls.tolist(), len(samples)])]
+    """Group breaches wherever each comes by the `until` of an earlier one."""
+    starts = np.flatnonzero(samples > np.maximum.accumulate(np.append(-1, until))[:-1])
+    return [slice(begin, end) for begin, end in pairwise([*starts.tolist(), len(samples)])]
 
 
 def follow(
-    ongoing: Sequence[Spell], found: Iterable[Spell], now: int
+    ongoing: Sequence[Spell], found: Sequence[Spell], now: int
 ) -> tuple[list[Spell], list[Spell]]:
     """Add what was `found` before sample `now`: the spells still open, and those that changed."""
-    spells = {(spell.finding.rule, spell.finding.source): spell for spell in ongoing}
-    over, changed = [], set()
+    if not (ongoing or found):
+        return [], []
+    latest = {spell.subject: spell for spell in ongoing}
+    over = []
     for spell in found:
-        key = spell.finding.rule, spell.finding.source
-        earlier = spells.get(key)
-        if earlier and spell.first > earlier.until:
+        earlier = latest.get(spell.subject)
+        if earlier and spell.first <= earlier.until:
+            spell = earlier.grown(spell)
+        elif earlier:
             over.append(earlier)
-        spells[key] = earlier.grown(spell) if earlier and spell.first <= earlier.until else spell
-        changed.add(key)
-    over += [spell for spell in spells.values() if now > spell.until]
-    still = {key: spell for key, spell in spells.items() if now <= spell.until}
+        latest[spell.subject] = spell
+    over += [spell for spell in latest.values() if now > spell.until]
+    still = [spell for spell in latest.values() if now <= spell.until]
     closed = [msgspec.structs.replace(spell, closed=True) for spell in over]
-    return list(still.values()), closed + [spell for key, spell in still.items() if key in changed]
+    return still, closed + [spell for spell in still if spell not in ongoing]
