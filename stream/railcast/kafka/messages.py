@@ -1,7 +1,7 @@
 """What travels on the topics. All of it is JSON, and samples may also be MessagePack."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from typing import Annotated, Any, Generic, Literal, TypeAlias, TypeVar
 
 import msgspec
@@ -12,6 +12,7 @@ from msgspec import Meta
 from railcast.alerts import RideAlert, WheelAlert
 from railcast.common import Array
 from railcast.errors import InputError
+from railcast.ride.indices import ComfortRow
 from railcast.ride.samples import POSITION, Block, Run, channel_dtype
 from railcast.wheels.readings import READINGS
 
@@ -30,6 +31,8 @@ Cause = Literal[
     "unknown_format",
     "no_key",
     "too_many_keys",
+    "late",
+    "conflicting",
     "reading",
     "engine",
 ]
@@ -70,9 +73,17 @@ class Samples(Message, Generic[V], frozen=True, kw_only=True, forbid_unknown_fie
     def of_run(self) -> Run:
         return Run(self.vehicle, self.run, self.what_if_kmh)
 
-    @property
-    def count(self) -> int:
-        return _count(POSITION, self.channels.get(POSITION, b""))
+    def continues(self, other: "Samples[Any]") -> bool:
+        """Whether these follow straight on from `other`, and can join it in one block."""
+        mine, theirs = self.channels.get(POSITION), other.channels.get(POSITION)
+        return (
+            not other.last
+            and self.start == other.start + _count(POSITION, theirs)
+            and (self.run, self.what_if_kmh) == (other.run, other.what_if_kmh)
+            and (self.line, self.track) == (other.line, other.track)
+            and self.channels.keys() == other.channels.keys()
+            and isinstance(mine, bytes) == isinstance(theirs, bytes)
+        )
 
 
 class Predictions(Samples[V], frozen=True, kw_only=True):
@@ -104,14 +115,14 @@ class Readings(Message, frozen=True, kw_only=True, forbid_unknown_fields=True):
     readings: Annotated[list[Reading], Meta(min_length=1)]
 
 
-class Comfort(Message, Generic[V], frozen=True, kw_only=True):
+class Comfort(Message, frozen=True, kw_only=True):
     """Rows of comfort.csv, keyed by vehicle."""
 
     vehicle: str
     run: str
     what_if_kmh: float | None
     model: str
-    blocks: list[V]
+    rows: list[ComfortRow]
 
 
 class ForecastRow(msgspec.Struct, frozen=True):
@@ -133,7 +144,7 @@ class Forecast(Message, frozen=True, kw_only=True):
 
     train: str
     revision: int
-    as_of: datetime  # horizons count from here: the train's newest reading
+    as_of: date  # horizons count from here: the train's newest reading
     model: str
     rows: list[ForecastRow]
 

@@ -1,0 +1,43 @@
+"""A send that fails must stop the commit.
+
+Faust only logs a failed send, and commits past it. Its producer is not idempotent either, so a
+retry can repeat a write, and it gives up on a message while the broker is merely away.
+"""
+
+import asyncio
+import math
+from contextlib import suppress
+from typing import Any
+
+from aiokafka import AIOKafkaProducer
+from aiokafka.errors import KafkaTimeoutError
+from faust.transport.drivers import aiokafka as driver
+
+
+class ConfirmingProducer(driver.Producer):
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._unconfirmed: list[asyncio.Future[Any]] = []
+
+    def _settings_extra(self) -> dict[str, Any]:
+        return {"acks": "all", "enable_idempotence": True}
+
+    def _new_producer(self, transactional_id: str | None = None) -> AIOKafkaProducer:
+        producer = super()._new_producer(transactional_id)
+        producer._message_accumulator._batch_ttl = math.inf
+        return producer
+
+    async def publish(
+        self, topic: str, key: bytes | None, value: bytes | None, partition: int | None = None
+    ) -> None:
+        """Queue a message, waiting for as long as the queue is full."""
+        while True:
+            with suppress(KafkaTimeoutError):
+                receipt = await self._ensure_producer().send(topic, value, key, partition)
+                self._unconfirmed.append(receipt)
+                return
+
+    async def confirm(self) -> None:
+        """Wait until the broker has all that was published, or raise why it will not take it."""
+        receipts, self._unconfirmed = self._unconfirmed, []
+        await asyncio.gather(*receipts)
