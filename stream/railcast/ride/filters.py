@@ -6,7 +6,7 @@ takes as long as filtering several hundred kilometres.
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
+from math import isnan
 
 import numpy as np
 
@@ -18,7 +18,7 @@ CHUNK = 64
 DELAYS = 4  # states that hold recent inputs; they mend the gain near half the rate
 LAG = 2  # in ticks; allowing it is what lets a causal filter match the analogue one
 FITTED_HZ = np.concatenate([[0], np.geomspace(0.05, 10, 60), np.linspace(11, 80, 70)])
-DOUBLINGS = 12  # of a chunk, after which no filter remembers anything
+DOUBLINGS = 10  # of a chunk, after which no filter remembers anything
 
 
 class FilterBank:
@@ -30,47 +30,56 @@ class FilterBank:
         systems = [_digitise(sections, order) for _, sections in filters]
         a, b, c, d = (np.stack(matrices) for matrices in zip(*systems, strict=True))
 
-        self._powers = np.stack([np.linalg.matrix_power(a, n) for n in range(CHUNK + 1)])
+        powers = np.stack([np.linalg.matrix_power(a, n) for n in range(CHUNK + 1)])
         self._doublings = [np.linalg.matrix_power(a, CHUNK << n) for n in range(DOUBLINGS)]
         self._steady = (b @ np.linalg.inv(np.eye(order) - a))[:, 0]
-        self._input_to_state = np.concatenate(b @ self._powers[CHUNK - 1 :: -1], axis=1)
-        state_to_output = np.concatenate(self._powers[:CHUNK] @ c, axis=2)
-        impulse = np.concatenate([d, b @ state_to_output], axis=2)[:, 0]
-        input_to_output = np.triu(impulse[:, np.arange(CHUNK) - np.arange(CHUNK)[:, None]])
-        self._to_output = np.concatenate([input_to_output, state_to_output], axis=1)
+
+        # From a chunk's inputs and first state, to its outputs and to its state after n ticks.
+        echoes = np.concatenate(powers[:CHUNK] @ c, axis=2)
+        impulse = np.concatenate([d, b @ echoes], axis=2)[:, 0]
+        toeplitz = np.triu(impulse[:, np.arange(CHUNK) - np.arange(CHUNK)[:, None]])
+        self._to_output = np.concatenate([toeplitz, echoes], axis=1)
+        self._to_state = np.zeros((CHUNK + 1, len(filters), CHUNK + order, order))
+        self._to_state[:, :, CHUNK:] = powers
+        for n in range(1, CHUNK + 1):
+            self._to_state[n, :, :n] = np.concatenate(b @ powers[n - 1 :: -1], axis=1)
 
     def run(self, memory: Array | None, signals: Array) -> tuple[Array, Array]:
         """From `signals` [source, axis, tick], at least one tick, to [source, filter, tick]."""
+        inputs = signals.take(self._axes, axis=1)
         if memory is None:
             memory = np.full((len(signals), *self._steady.shape), np.nan)
-        unknown = np.isnan(signals)
+        elif not isnan(inputs.sum() + memory.sum()):
+            return self._advance(memory, inputs)
+        unknown = np.isnan(inputs)
         changes = np.flatnonzero((unknown[..., 1:] != unknown[..., :-1]).any(axis=(0, 1))) + 1
         outputs = []
-        for begin, end in pairwise([0, *changes, None]):
-            inputs = signals[:, self._axes, begin:end]
-            memory = np.where(np.isnan(memory), inputs[..., :1] * self._steady, memory)
-            memory, output = self._advance(memory, inputs)
+        for stretch in np.split(inputs, changes, axis=-1):
+            memory = np.where(np.isnan(memory), stretch[..., :1] * self._steady, memory)
+            memory, output = self._advance(memory, stretch)
             outputs.append(output)
-        # Rounding to single precision hides what little the cuts leave in the last digits.
-        return memory, np.concatenate(outputs, axis=-1, dtype=np.float32)
+        return memory, np.concatenate(outputs, axis=-1)
 
     def _advance(self, memory: Array, inputs: Array) -> tuple[Array, Array]:
         *lead, ticks = inputs.shape
         whole, rest = divmod(ticks, CHUNK)
         chunks = np.zeros((*lead, whole + 1, self._to_output.shape[1]))  # inputs, then state
-        chunks[..., :-1, :CHUNK] = inputs[..., : ticks - rest].reshape(*lead, whole, CHUNK)
         chunks[..., -1, :rest] = inputs[..., ticks - rest :]
+        chunks[..., 0, CHUNK:] = memory
+        if whole:
+            chunks[..., :-1, :CHUNK] = inputs[..., : ticks - rest].reshape(*lead, whole, CHUNK)
+            chunks[..., CHUNK:] = self._states(memory, chunks[..., :-1, :CHUNK])
+        memory = (chunks[..., -1:, :] @ self._to_state[rest])[..., 0, :]
+        # Rounding to single precision hides what little the cuts leave in the last digits.
+        return memory, (chunks @ self._to_output).reshape(*lead, -1)[..., :ticks].astype(np.float32)
 
-        # A prefix scan: each pass doubles how far back the state at a chunk's start has looked.
-        added = chunks[..., :-1, :CHUNK] @ self._input_to_state
+    def _states(self, memory: Array, chunks: Array) -> Array:
+        """The state at each chunk's edge, by a scan whose every pass looks twice as far back."""
+        added = chunks @ self._to_state[CHUNK, :, :CHUNK]
         states = np.concatenate([memory[..., None, :], added], axis=-2)
-        for n, carry in enumerate(self._doublings[: whole.bit_length()]):
+        for n, carry in enumerate(self._doublings[: chunks.shape[-2].bit_length()]):
             states[..., 1 << n :, :] += states[..., : -(1 << n), :] @ carry
-        chunks[..., CHUNK:] = states
-
-        last = states[..., -1:, :] @ self._powers[rest]
-        last += chunks[..., -1:, :rest] @ self._input_to_state[:, CHUNK - rest :]
-        return last[..., 0, :], (chunks @ self._to_output).reshape(*lead, -1)[..., :ticks]
+        return states
 
 
 def _poles(sections: Filter) -> list[complex]:

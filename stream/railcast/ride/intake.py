@@ -13,7 +13,7 @@ from railcast.ride.outputs import Counts
 from railcast.ride.samples import POSITION, SPACING_M, SPEED, Block, Run
 
 PIECE = 40_000  # samples or ticks, whichever are more: this bounds the memory of a step
-SMALL = 1_000  # samples, which make less than a piece at any speed
+SMALL = 1_000  # samples, which are less than a piece at any speed
 TOLERANCE_M = 0.02  # on a step of the position
 GAPS_KEPT = 16
 MOST_BREAKS = 64  # in a block, and one more for every `SAMPLES_PER_BREAK`
@@ -61,8 +61,10 @@ def admit(
     if len(breaks) > MOST_BREAKS + len(fresh) / SAMPLES_PER_BREAK:
         raise InputError(f"samples from {position[0]:.2f} m on are not {SPACING_M} m apart")
 
-    edges = sorted({0, *breaks, *_piece_edges(fresh, run), len(fresh)})
-    pieces = [Piece(fresh.cut(begin, end), begin in breaks) for begin, end in pairwise(edges)]
+    pieces = [Piece(fresh, after_break=False)]
+    if breaks or len(fresh) > SMALL:
+        edges = sorted({0, *breaks, *_piece_edges(fresh, run), len(fresh)})
+        pieces = [Piece(fresh.cut(begin, end), begin in breaks) for begin, end in pairwise(edges)]
     return Intake(fresh.stop, float(position[-1]), heading, gaps), pieces, counts
 
 
@@ -113,8 +115,6 @@ def _find_breaks(intake: Intake, position: Array) -> tuple[int, set[int]]:
 
 
 def _piece_edges(block: Block, run: Run) -> list[int]:
-    if len(block) <= SMALL:
-        return []
     strides = np.arange(0, len(block), SMALL)
     slowest = np.fmin.reduceat(np.abs(block.channels[SPEED]), strides)
     slowest = timed_speed(np.fmin(slowest, run.what_if_kmh or np.inf))

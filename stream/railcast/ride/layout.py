@@ -24,14 +24,14 @@ class Layout:
         needs = {axis: names for axis, names in card.axes.items() if {*names} <= {*channels}}
         measures = [name for name in BODY.values() if name in channels]
         self.predicted = [n for n, axis in enumerate(AXES) if axis in needs]
-        self.measured = [n for n, axis in enumerate(AXES) if BODY[axis] in measures]
+        self.measured = np.flatnonzero([name in measures for name in BODY.values()])
         self.lanes = _lanes(bool(needs), bool(measures), what_if)
 
         # With nothing to assess, say at least which of the channels are dead.
         used = {*measures}.union(*needs.values()) or {*channels} - {*PRECISE}
         self.names = [SPEED, *sorted(used - {SPEED})]
         self.restless = np.array([[name in RESTLESS] for name in self.names])
-        self.body_rows = [self.names.index(name) for name in measures]
+        self.body_rows = np.array([self.names.index(name) for name in measures], int)
         # [axis, row]: whether the row, as recorded, goes into the axis's prediction
         self.reach = np.array([np.isin(self.names, needs.get(axis, [])) for axis in AXES])
         self.reach[:, 0] &= what_if is None

@@ -31,7 +31,6 @@ def predict(
 ) -> tuple[Predictor | None, Prediction]:
     """The predictions that are due, on a leg that began at sample `first`."""
     layout = screened.layout
-    signals = np.full((len(AXES), screened.count), np.nan, np.float32)
     flags = np.zeros(screened.count, np.uint16)
     if layout.predicted:
         inputs = model_inputs(screened)
@@ -40,7 +39,7 @@ def predict(
         _blank_cold(signals, flags, screened, first, warm_up(model))
         _flag_inputs(flags, screened, inputs[:, screened.due])
     else:
-        predictor = None
+        predictor, signals = None, np.empty((len(AXES), screened.count), np.float32)
     if len(layout.predicted) < len(AXES):
         signals[[axis not in layout.predicted for axis in range(len(AXES))]] = np.nan
         flags |= Flag.ABSENT_AXIS.value
@@ -66,7 +65,7 @@ def end_of_predictions(block: Block) -> Block:
 def model_inputs(screened: Screened) -> Array:
     """The channels as the graph takes them: [input, sample], and finite."""
     layout = screened.layout
-    inputs = screened.values[layout.input_rows]
+    inputs = screened.values.take(layout.input_rows, axis=0)
     if layout.absent_inputs:
         inputs[layout.absent_inputs] = layout.neutral[layout.absent_inputs]
     if layout.what_if_kmh and layout.speed_input is not None:

@@ -48,7 +48,7 @@ def screen(layout: Layout, trail: Block, start: int, stop: int) -> Screened:
         missing = ~(np.abs(values) < LARGEST)
         values[missing] = np.nan
         dead = _lasting(missing, BRIDGED + 1)
-    stuck = _lasting(_unchanged(values) & layout.restless, LASTING)
+    stuck = _stuck(values, layout)
     if missing is not None:
         for row in np.flatnonzero(missing.any(axis=1)):
             _hold(values[row], missing[row])
@@ -101,10 +101,14 @@ def _lasting(mask: Array, length: int) -> Array | None:
     return lasting if lasting.any() else None
 
 
-def _unchanged(values: Array) -> Array:
+def _stuck(values: Array, layout: Layout) -> Array | None:
+    probes = values[:, :: LASTING // 4]  # a cheap first look: a stuck channel has three alike
+    alike = (probes[:, 1:] == probes[:, :-1]) & layout.restless
+    if not (alike[:, 1:] & alike[:, :-1]).any():
+        return None
     unchanged = np.zeros(values.shape, bool)
     np.equal(values[:, 1:], values[:, :-1], out=unchanged[:, 1:])
-    return unchanged
+    return _lasting(unchanged & layout.restless, LASTING)
 
 
 def _opposed(values: Array, layout: Layout) -> Array | None:

@@ -1,5 +1,6 @@
 """The trail: the latest raw samples of a leg, which every stage may look back on."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from math import isfinite
 
@@ -24,10 +25,10 @@ class Place(msgspec.Struct, frozen=True):
 
 def extend(trail: Block, block: Block) -> Block:
     """`trail` and then `block`. A channel that only one of them has is missing from the other."""
-    channels = {
-        name: np.concatenate((_channel(trail, name), _channel(block, name)))
-        for name in trail.channels | block.channels
-    }
+    earlier, later = trail.channels, block.channels
+    if earlier.keys() != later.keys():
+        earlier, later = _blanks(later, len(trail)) | earlier, _blanks(earlier, len(block)) | later
+    channels = {name: np.concatenate((values, later[name])) for name, values in earlier.items()}
     return Block(trail.start, channels, trail.line, trail.track)
 
 
@@ -60,6 +61,5 @@ def place_of(trail: Block, sample: int) -> Place:
     return Place(position_of(trail, sample), time, known("latitude"), known("longitude"))
 
 
-def _channel(block: Block, name: str) -> Array:
-    values = block.channels.get(name)
-    return np.full(len(block), np.nan, channel_dtype(name)) if values is None else values
+def _blanks(names: Iterable[str], samples: int) -> dict[str, Array]:
+    return {name: np.full(samples, np.nan, channel_dtype(name)) for name in names}
