@@ -78,7 +78,7 @@ class PerSample:
         row, split = delays[0], INPUT_LAGS * INPUTS
         row[: split - INPUTS] = row[INPUTS:split]
         row[split - INPUTS : split] = sample
-        predicted: Array = self.session.run(None, {"delays": delays})[0][0]
+        predicted: Array = self.session.run(["predicted"], {"delays": delays})[0][0]
         row[split:-OUTPUTS] = row[split + OUTPUTS :]
         row[-OUTPUTS:] = predicted
         return predicted

@@ -66,6 +66,14 @@ class Narx:
     output_scaling: Scaling
     net: Net  # its regressors: [input lag from 0, input], then [feedback lag from 1, output]
 
+    @staticmethod
+    def untrained(stretches: Sequence[Stretch], structure: Structure, seed: int) -> "Narx":
+        inputs, outputs = (_scaling(signals) for signals in zip(*stretches, strict=True))
+        regressors = (structure.input_lags + 1) * len(inputs.mean)
+        regressors += structure.feedback_lags * len(outputs.mean)
+        net = Net.random(regressors, structure.units, len(outputs.mean), seed)
+        return Narx(structure, inputs, outputs, net)
+
     def one_step(self, inputs: Array, outputs: Array) -> Array:
         """Each output predicted from the measured ones before it, which flatters any model."""
         regressors = self._regressors(*self._scaled(inputs, outputs))
@@ -133,13 +141,10 @@ def identify(
     train = named(TRAINERS, trainer, "trainer")
     _require_usable(training, structure, "training")
     _require_usable(validation, structure, "validation")
-    inputs, outputs = (_scaling(signals) for signals in zip(*training, strict=True))
-    regressors = (structure.input_lags + 1) * len(inputs.mean)
-    regressors += structure.feedback_lags * len(outputs.mean)
-    net = Net.random(regressors, structure.units, len(outputs.mean), seed)
-    model = Narx(structure, inputs, outputs, net)
+    model = Narx.untrained(training, structure, seed)
     fit, check = (model.problem(part, effort.samples) for part in (training, validation))
-    return replace(model, net=net.with_weights(_best_weights(train, fit, check, effort, progress)))
+    weights = _best_weights(train, fit, check, effort, progress)
+    return replace(model, net=model.net.with_weights(weights))
 
 
 def named(choices: Mapping[str, T], name: str, kind: str) -> T:
@@ -148,7 +153,9 @@ def named(choices: Mapping[str, T], name: str, kind: str) -> T:
     return choices[name]
 
 
-def _best_weights(train: Trainer, fit: Fit, check: Fit, effort: Effort, progress: Progress) -> Array:
+def _best_weights(
+    train: Trainer, fit: Fit, check: Fit, effort: Effort, progress: Progress
+) -> Array:
     best, errors = fit.net.weights, [check.loss(fit.net.weights)[0]]
     started = time.thread_time()  # other work on the machine takes nothing from the limit
 
@@ -175,7 +182,9 @@ def _require_usable(stretches: Sequence[Stretch], structure: Structure, part: st
                 f"{np.shape(outputs)} are not [channel, sample] of one length"
             )
     if not any(np.shape(outputs)[-1] > structure.depth + 1 for _, outputs in stretches):
-        raise InputError(f"no {part} stretch is longer than {structure.depth + 1} samples")
+        raise InputError(
+            f"no {part} stretch is longer than the lags; a signal is [channel, sample]"
+        )
 
 
 def _scaling(signals: Sequence[Array]) -> Scaling:
