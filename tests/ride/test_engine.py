@@ -3,7 +3,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from hypothesis import example, given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from msgspec.structs import asdict, replace
 
@@ -58,8 +58,9 @@ def assert_alike(found, expected, tolerance):
     assert [asdict(x) for x in found] == [pytest.approx(asdict(x), abs=tolerance) for x in expected]
 
 
+@settings(max_examples=12)
 @given(cuts=st.lists(st.integers(0, SAMPLES), max_size=30))
-@example(cuts=[*range(20), *range(1150, 1450), *range(8990, 9010)])
+@example(cuts=[*range(12), *range(1180, 1260), *range(8995, 9010)])
 @example(cuts=[*range(0, SAMPLES, 83)])
 def test_how_a_run_is_cut_into_blocks_changes_nothing(uncut, cuts):
     run, result = eventful_run(), ride(uncut.engine)

@@ -7,7 +7,7 @@ import numpy as np
 
 from railcast.alerts import Source
 from railcast.common import Array
-from railcast.ride.clock import HZ_PER_KMH, RATE_HZ, Ticks
+from railcast.ride.clock import HZ_PER_KMH, RATE_HZ, Ticks, timed_speed
 from railcast.ride.filters import FilterBank
 from railcast.ride.outputs import OUT_OF_RANGE
 from railcast.ride.profile import AccelerationRule, BandLevel
@@ -92,7 +92,7 @@ def _defects(
     at = np.flatnonzero(reached.any(axis=0))
     rank = len(reached) - 1 - reached[::-1, at].argmax(axis=0)  # of the highest level reached
     value, speed, samples = readings[rank, at], ticks.speed[at], ticks.samples[at]
-    until = samples + np.fmax(speed * (QUIET_S * HZ_PER_KMH), CELL).astype(int)
+    until = samples + np.maximum(timed_speed(speed) * (QUIET_S * HZ_PER_KMH), CELL).astype(int)
     for burst in bursts(samples, until):
         worst = burst.start + np.argmax(value[burst] * (rank[burst] == rank[burst].max()))
         finding = _finding(

@@ -119,6 +119,8 @@ def _flag_inputs(flags: Array, screened: Screened, inputs: Array) -> None:
             raise_flag(flags, Flag.SPEED_OUT_OF_RANGE, outside[None, layout.speed_input])
             outside[layout.speed_input] = False
         raise_flag(flags, Flag.INPUT_OUT_OF_RANGE, outside)
+    if layout.what_if_kmh and layout.speed_input is None:  # the model knows one speed alone
+        flags |= Flag.SPEED_OUT_OF_RANGE.value
     if screened.stuck is not None:
         raise_flag(flags, Flag.STUCK_INPUT, _reached(layout, screened.stuck[:, screened.due]))
     if screened.opposite_cant is not None:

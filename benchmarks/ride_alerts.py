@@ -1,0 +1,82 @@
+"""The ride engine: advice and drift alerts against the multibody simulator, and what it costs."""
+
+from typing import get_args
+
+import numpy as np
+import polars as pl
+
+from benchmarks.harness import figure, ratio, timed
+from railcast.ride.engine import RideEngine
+from railcast.ride.model import RideModel
+from railcast.ride.samples import GEOMETRY, Block
+from railcast_training.simulate.coach import Damper
+from railcast_training.simulate.run import Failure, simulate_run
+from tests.ride.runs import RAILS, ride
+from tests.ride.simulated import as_block, as_own_model, defective_track, try_advice
+
+DEFECTS = 60
+SPEED_BANDS = (60, 120), (120, 200), (200, 320)
+FAILS_AT_M = 4000
+CHUNK = 65_536  # samples, as from a file
+MESSAGE = 83  # a quarter of a second at 300 km/h
+
+
+def advice(engine: RideEngine) -> None:
+    tried = (try_advice(engine, defective_track(seed)) for seed in range(DEFECTS))
+    trials = [trial for trial in tried if trial]
+    error = np.array([(trial.advised_kmh or 0) - (trial.true_kmh or 0) for trial in trials])
+    figure("defects of level II or above", len(trials))
+    figure(
+        "the same channel blamed", 100 * np.mean([t.blamed == t.true_cause for t in trials]), "%"
+    )
+    figure("the same advisory speed", 100 * np.mean(error == 0), "%")
+    figure("advisory speed within 10 km/h", 100 * np.mean(abs(error) <= 10), "%")
+    figure("advisory speed too high", 100 * np.mean(error > 0), "%")
+    figure("worst peak at or below the advised speed", max(t.worst_share for t in trials), "× II")
+
+
+def drift() -> None:
+    engine = as_own_model()
+    for damper in None, *get_args(Damper):
+        for seed, band in enumerate(SPEED_BANDS):
+            failure = Failure(damper, FAILS_AT_M) if damper else None
+            run = as_block(simulate_run(15, seed=seed, failure=failure, speed_kmh=band))
+            found = [a for a in ride(engine, run).alerts() if a.rule.endswith("agreement")]
+            said = ", ".join(f"{a.axis} {a.kind} at {a.start_m:.0f} m" for a in found)
+            print(f"failed damper {damper}, {band[0]} to {band[1]} km/h: {said or 'no alert'}")
+
+
+def long_run(km: int, speed: float, roughness: float = 1) -> Block:
+    """Five simulated kilometres, over and over."""
+    lap = simulate_run(5, seed=0, speed_kmh=(speed, speed), curves=False, defects_per_km=0)
+    lap = lap.with_columns(pl.col(*RAILS, "^body_.*$") * roughness)
+    run = pl.concat([lap] * (km // 5))
+    return as_block(run.with_columns(position_m=pl.int_range(len(run)) / 4))
+
+
+def rate(engine: RideEngine, blocks: list[Block]) -> float:
+    return sum(map(len, blocks)) / timed(lambda: ride(engine, *blocks))[0]
+
+
+def cost(engine: RideEngine) -> None:
+    for speed in 40, 160, 300:
+        run = long_run(25, speed)
+        measured = {name: values for name, values in run.channels.items() if name not in GEOMETRY}
+        figure(f"engine and model at {speed} km/h", rate(engine, run.pieces(CHUNK)), "samples/s")
+        alone = Block(0, measured).pieces(CHUNK)
+        figure(f"measured acceleration alone at {speed} km/h", rate(engine, alone), "samples/s")
+    live = rate(engine, long_run(10, 300).pieces(MESSAGE))
+    figure(f"a step of {MESSAGE} samples", 1e6 * MESSAGE / live, "µs")
+
+    good = rate(engine, long_run(100, 160).pieces(CHUNK))
+    for roughness in 5, 10:
+        blocks = long_run(100, 160, roughness).pieces(CHUNK)
+        name = f"{len(ride(engine, *blocks).alerts())} alerts in 100 km, against none"
+        ratio(name, rate(engine, blocks), good, "samples/s", at_least=0.5)
+
+
+if __name__ == "__main__":
+    shipped = RideEngine(RideModel())
+    advice(shipped)
+    drift()
+    cost(shipped)
