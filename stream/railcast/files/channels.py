@@ -11,6 +11,7 @@ import polars as pl
 from railcast.errors import InputError
 from railcast.files.cells import read_labels
 from railcast.files.columns import Columns, Source
+from railcast.files.dates import read_times
 from railcast.files.fields import on_side
 from railcast.files.notes import Notes, listed
 from railcast.files.plausible import check_channel, check_spacing
@@ -95,7 +96,9 @@ class RunTable:
         channels |= {name: self._possible(chunk, name) for name in self._measured}
         channels = _with_rails(channels)
         if self._date_order:
-            channels["time"] = self.columns.read_times(chunk, self._date_order).dt.epoch("us") / 1e6
+            channels["time"] = (
+                read_times(self.columns.time_cells(chunk), self._date_order).dt.epoch("us") / 1e6
+            )
         for name in ("latitude", "longitude"):
             if name in self._sources:
                 channels[name] = _degrees(self._sources[name].cells(chunk))
@@ -118,8 +121,10 @@ class RunTable:
 
     def _positions(self, chunk: pl.DataFrame) -> pl.Series:
         """Metres, to the micrometre, so that every spelling of a place gives the same number."""
-        parts = [self._distance(chunk, name) for name in self._position]
-        return sum(parts[1:], parts[0]).round(6)
+        *kilometres, metres = (self._distance(chunk, name) for name in self._position)
+        for km in kilometres:  # some files count their metres on past each kilometre post
+            metres = metres.zip_with(metres // 1e3 * 1e3 == km, km + metres)
+        return metres.round(6)
 
     def _distance(self, chunk: pl.DataFrame, name: str) -> pl.Series:
         source = self._sources[name]
@@ -128,7 +133,7 @@ class RunTable:
         if (
             cells.dtype != pl.String
             or source.unit not in ("m", "km")
-            or "+" not in cells.str.join()[0]
+            or not cells.str.contains(_CHAINAGE).any()
         ):
             return source.convert(self._numbers(chunk, source)) * metres_each
         km, metres = cells.str.extract_groups(_CHAINAGE).struct.unnest()
@@ -188,11 +193,13 @@ class RunTable:
             raise self.columns.absent_error(POSITION)
         if len(names) == 1:
             return names
-        km, metres = (self._distance(self.columns.head, name) for name in names)
-        # A file may also give the whole position twice, once in each unit.
-        has_fractions = (km.round(6) % 1e3 != 0).any()
-        metres_hold_km = (metres // 1e3 * 1e3 == km).all() and (km != 0).any()
-        return [POSITION] if has_fractions or metres_hold_km else names
+        km, metres = (self._sources[name] for name in names)
+        if km.index == metres.index:
+            return [POSITION]
+        if (self._distance(self.columns.head, _KILOMETRE).round(6) % 1e3 == 0).all():
+            return names
+        self.columns.notes.add(f"the position is {metres.header!r}; {km.header!r} was not used")
+        return [POSITION]
 
     def _extra_columns(self, wanted: Collection[str] | None) -> dict[str, Source]:
         headers = self.columns.table.headers
@@ -217,7 +224,7 @@ class RunTable:
                 "times left out, as day and month are unclear; set `dates` in [files]"
             )
             return None
-        if columns.read_times(columns.head, order).is_null().all():
+        if read_times(columns.time_cells(columns.head), order).is_null().all():
             columns.notes.add(
                 f"{columns.time_sources[0].header!r} holds no dates, and was left out"
             )

@@ -10,7 +10,7 @@ import polars as pl
 
 from railcast.errors import InputError
 from railcast.files.cells import Numbers
-from railcast.files.dates import ORDERS, find_order, read_times, with_clock
+from railcast.files.dates import ORDERS, find_order, with_clock
 from railcast.files.fields import Job
 from railcast.files.follow import Follow
 from railcast.files.formats import open_tables
@@ -19,7 +19,6 @@ from railcast.files.notes import Notes, listed
 from railcast.files.settings import Column, DateOrder, FileSettings
 from railcast.files.table import ROW, Table
 from railcast.files.units import parse_unit, units_like
-
 
 HEAD_ROWS = 200  # they settle units and spacing, so following a file waits for this many
 
@@ -126,9 +125,6 @@ class Columns:
                 ' or its month first; set dates = "day first" or "month first" under [files]'
             )
         return order or ORDERS[0]
-
-    def read_times(self, chunk: pl.DataFrame, order: DateOrder) -> pl.Series:
-        return read_times(self.time_cells(chunk), order)
 
     def cell_error(self, chunk: pl.DataFrame, source: Source, index: int, cause: str) -> InputError:
         cell = source.cells(chunk)[index]

@@ -53,6 +53,11 @@ def with_clock(dates: pl.Series, clocks: pl.Series) -> pl.Series:
     return pl.select(pl.coalesce(joined, clock, date)).to_series()
 
 
+def needs_order(cells: pl.Series) -> bool:
+    """Whether any date starts with a number that is a day or a month."""
+    return cells.dtype == pl.String and cells.unique().str.contains(r"^\d\d?\D+\d\d?\D").any()
+
+
 def find_order(chunks: Iterable[pl.Series]) -> tuple[DateOrder | None, str | None]:
     """The order that the dates show, and else a date that could be read in either."""
     doubtful = None

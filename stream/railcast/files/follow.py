@@ -33,7 +33,8 @@ class Follow:
 
     def read(self, path: Path, sizes: Iterator[int]) -> Iterator[bytes]:
         """The bytes of `path` as they are written, until the run ends."""
-        while not path.exists() and not self._finishing:
+        while not path.exists():
+            self._stopping |= self._finishing  # there is no run to finish
             self._raise_if_stopped(path)
             time.sleep(POLL_S)
         with path.open("rb", buffering=0) as file:

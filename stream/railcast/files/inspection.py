@@ -93,8 +93,8 @@ def _survey_readings(paths: list[Path], settings: FileSettings) -> tuple[list[st
     first, last = readings.select(pl.min("time").dt.date(), last=pl.max("time").dt.date()).row(0)
     measured = [name for name in QUANTITIES if readings[name].count()]
     findings = [
-        f"Readings: {len(readings):,}, from {first} to {last}. Wheels: {readings.n_unique(WHEEL):,}."
-        f" Trains: {readings['train'].n_unique():,}.",
+        f"Readings: {len(readings):,}, from {first} to {last}.",
+        f"Trains: {readings['train'].n_unique():,}. Wheels: {readings.n_unique(WHEEL):,}.",
         f"Rows that follow a turning: {readings['turned'].sum():,}."
         f" Cells set aside: {len(file.set_aside):,}.",
         f"Wheel model: can forecast {', '.join(measured) or 'nothing without sizes'}.",

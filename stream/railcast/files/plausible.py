@@ -22,8 +22,8 @@ _CURVE_SAMPLES = 800  # 200 m: more than a turnout that leaves a curve against i
 def check_channel(columns: Columns, name: str, values: Array) -> None:
     """Judge a channel's unit and zero by its first values."""
     values = values[np.isfinite(values)]
-    if not len(values):
-        return
+    if not len(values) or np.mean(values == np.median(values)) > 0.5:
+        return  # a dead sensor or a sentinel, which is told of elsewhere
     field, source = columns.fields[name], columns.sources[name]
     middle, size = float(np.median(values)), float(np.median(np.abs(values)))
     finding = f"its first values are about {size:.4g} {field.unit}"
@@ -32,8 +32,9 @@ def check_channel(columns: Columns, name: str, values: Array) -> None:
             f"{source.header!r} lies about {middle:.4g} {field.unit}, as if it held {zero[0]};"
             f" set offset = {source.offset - zero[1]:g} under [files.columns.{name}]"
         )
-    if np.mean(values == middle) > 0.5:
-        return  # a dead sensor or a sentinel, which is told of elsewhere
+    is_whole_gauge = name == "gauge_mm" and np.ptp(values) < middle / 50
+    if is_whole_gauge and (units := columns.other_units(name, middle, 1420, 1470)):
+        raise columns.unit_error(name, finding, units)
     if size > field.typical:
         units = columns.other_units(name, size, field.typical / 300, field.typical)
         raise columns.unit_error(name, finding, units)

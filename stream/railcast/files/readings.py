@@ -1,7 +1,7 @@
 """Reading a depot's wheel measurements and lathe logs into one table of readings."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +9,11 @@ import polars as pl
 
 from railcast.files.cells import each_distinct, read_labels, read_words
 from railcast.files.columns import Columns, Source, note_absent_headers, open_columns
-from railcast.files.dates import ORDERS
+from railcast.files.dates import ORDERS, needs_order, read_times
 from railcast.files.fields import SIDES, on_side
 from railcast.files.formats import Paths, as_paths
 from railcast.files.notes import Notes, listed
-from railcast.files.settings import FileSettings, Layout
+from railcast.files.settings import DateOrder, FileSettings, Layout
 from railcast.files.table import ROW
 from railcast.wheels.readings import PLAUSIBLE_MM, QUANTITIES, READINGS
 
@@ -84,8 +84,13 @@ def _lacking(columns: Columns) -> str:
 class _ReadingsTable:
     def __init__(self, columns: Columns) -> None:
         self._columns, self._sources = columns, columns.sources
+        names = self._sources.keys()
+        sided = [name for name in names if "_left" in name or "_right" in name]
+        if sided and names & set(QUANTITIES):
+            raise columns.table.error(f"{listed(sided)} are for one side, but other sizes are not")
+        self._row_per_wheel = "side" in names and not sided
         self._aside = [SET_ASIDE.to_frame()]
-        self._date_order = columns.date_order(self._time_chunks())
+        self._turned_words = self._turning_columns()
         for name in self._sources:
             if name.endswith("_mm"):
                 self._check_unit(name)
@@ -111,12 +116,24 @@ class _ReadingsTable:
             columns.notes.count(f"set aside, as it {reason[0]}", len(cells), first)
         return chunks
 
-    def _time_chunks(self) -> Iterator[pl.DataFrame]:
+    @cached_property
+    def _date_order(self) -> DateOrder:
+        """Any row may settle it, so this reads on until one does."""
         columns = self._columns
         wanted = {source.index: False for source in columns.time_sources}
-        if all(source.cells(columns.head).dtype != pl.String for source in columns.time_sources):
-            return iter([])
-        return columns.table.chunks(wanted, Notes(columns.table.name))
+        return columns.date_order(columns.table.chunks(wanted, Notes(columns.table.name)))
+
+    def _turning_columns(self) -> list[str]:
+        """Those that do speak of turning: a "State" may as well hold "OK" and "worn"."""
+        columns, names = self._columns, []
+        for name in filter(self._sources.__contains__, _TURNED_WORDS):
+            cells, (no, yes) = self._sources[name].cells(columns.head), _TURNED_WORDS[name].values()
+            if read_words(cells, _TURNED_WORDS[name]).count() or not cells.count():
+                names.append(name)
+            else:
+                header = self._sources[name].header
+                columns.notes.add(f"{header!r} says neither {no[0]} nor {yes[0]}, and was not used")
+        return names
 
     def _readings(self, chunk: pl.DataFrame) -> pl.DataFrame:
         wheelsets = pl.DataFrame(
@@ -130,7 +147,7 @@ class _ReadingsTable:
         )
         if layout := self._columns.settings.layout:
             wheelsets = self._with_layout(chunk, wheelsets, layout)
-        if "side" in self._sources:
+        if self._row_per_wheel:
             sides = read_words(self._sources["side"].cells(chunk), _SIDE_WORDS)
             sides = self._required(chunk, "side", sides, "is neither left nor right")
             wheels = wheelsets.with_columns(side=sides, **self._sizes(chunk, None))
@@ -143,12 +160,14 @@ class _ReadingsTable:
 
     def _times(self, chunk: pl.DataFrame) -> pl.Series:
         columns, source = self._columns, self._columns.time_sources[0]
-        times = columns.read_times(chunk, self._date_order)
+        cells = columns.time_cells(chunk)
+        order = self._date_order if needs_order(cells) else ORDERS[0]
+        times = read_times(cells, order)
         if times.has_nulls():
             unread = times.is_null().arg_true()
-            other_way = columns.read_times(chunk[unread], ORDERS[self._date_order == ORDERS[0]])
+            other_way = read_times(cells[unread], ORDERS[order == ORDERS[0]])
             if len(swapped := unread.filter(other_way.is_not_null())):
-                cause = f"is not {self._date_order}, as other dates or the config's `dates` are"
+                cause = f"is not {order}, as other dates or the config's `dates` are"
                 raise columns.cell_error(chunk, source, swapped[0], cause)
             self._put_aside(chunk, source, unread, "is not a date; row dropped")
         return times
@@ -156,15 +175,13 @@ class _ReadingsTable:
     def _turned(self, chunk: pl.DataFrame) -> pl.Series:
         is_log = self._columns.time_sources[0] is self._sources.get("turned_on")
         turned = pl.repeat(is_log, len(chunk), eager=True)
-        for name, words in _TURNED_WORDS.items():
-            if source := self._sources.get(name):
-                cells = source.cells(chunk)
-                said = read_words(cells, words)
-                unknown = (said.is_null() & cells.is_not_null()).arg_true()
-                self._put_aside(
-                    chunk, source, unknown, f"is neither {words['no'][0]} nor {words['yes'][0]}"
-                )
-                turned = (said == "yes").fill_null(turned)
+        for name in self._turned_words:
+            source, words = self._sources[name], _TURNED_WORDS[name]
+            said = read_words(source.cells(chunk), words)
+            unknown = (said.is_null() & source.cells(chunk).is_not_null()).arg_true()
+            reason = f"is neither {words['no'][0]} nor {words['yes'][0]}"
+            self._put_aside(chunk, source, unknown, reason)
+            turned = (said == "yes").fill_null(turned)
         return turned
 
     def _labels(self, chunk: pl.DataFrame, name: str) -> pl.Series:

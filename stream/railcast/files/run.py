@@ -109,9 +109,11 @@ def open_run(
     what-if. With `follow`, this waits for the file's first rows.
     """
     following = Follow() if follow is True else follow or None
-    parts = _open_sensors(paths, settings, channels, following)
-    if following and len(parts) > 1:
-        raise InputError("only one file of each sensor can be followed")
+    parts = (
+        _await_sensors(paths, settings, channels, following)
+        if following
+        else _open_sensors(paths, settings, channels)
+    )
     return RunFile(
         parts, vehicle=vehicle, run=run, line=line, speed_kmh=speed_kmh, follow=following
     )
@@ -125,15 +127,35 @@ def open_runs(
     channels: Collection[str] | None = None,
 ) -> list[RunFile]:
     """Open several runs. Files of different sensors are joined; files alike are separate runs."""
-    parts = _open_sensors(paths, settings, channels, None)
+    parts = _open_sensors(paths, settings, channels)
     return [RunFile([part], speed_kmh=speed_kmh) for part in parts]
 
 
-def _open_sensors(
-    paths: Paths, settings: FileSettings, channels: Collection[str] | None, follow: Follow | None
+def _await_sensors(
+    paths: Paths, settings: FileSettings, channels: Collection[str] | None, follow: Follow
 ) -> list[Sensors]:
-    if follow:  # one garbled line must not blind the crew for the rest of the run
-        settings = replace(settings, skip_bad_rows=True)
+    """Wait for the first rows, and start again if the file is replaced before they come."""
+    settings = replace(settings, skip_bad_rows=True)  # a garbled line must not blind the crew
+    while True:
+        follow.replaced = False
+        try:
+            parts = _open_sensors(paths, settings, channels, follow)
+        except InputError:
+            if not follow.replaced:
+                raise
+        if not follow.replaced:
+            break
+    if len(parts) > 1:
+        raise InputError("only one file of each sensor can be followed")
+    return parts
+
+
+def _open_sensors(
+    paths: Paths,
+    settings: FileSettings,
+    channels: Collection[str] | None,
+    follow: Follow | None = None,
+) -> list[Sensors]:
     files = [_open_sheet(path, settings, follow) for path in as_paths(paths)]
     note_absent_headers(files, settings)
     parts: list[Sensors] = []

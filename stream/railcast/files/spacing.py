@@ -128,7 +128,7 @@ def drop_repeats(
         rows = pl.concat([recent, frame.select(compared)])
         steps = np.diff(rows[POSITION].to_numpy())
         if not ((steps > 0).all() or (steps < 0).all()):
-            repeated = rows.select(_is_repeat(compared)).to_series()[len(recent) :]
+            repeated = _find_repeats(rows)[len(recent) :]
             if repeated.any():
                 first = frame[POSITION].filter(repeated)[0]
                 notes.count("repeated rows dropped", int(repeated.sum()), f"{first:.2f} m")
@@ -137,13 +137,14 @@ def drop_repeats(
         yield frame
 
 
-def _is_repeat(compared: list[str]) -> pl.Expr:
-    index = pl.int_range(pl.len())
-    twin = index.shift().over(pl.struct(compared))
+def _find_repeats(rows: pl.DataFrame) -> pl.Series:
+    index = pl.col("index")
+    twin = index.shift().over(rows.columns)
     twin = pl.when(index - twin <= REPEAT_ROWS).then(twin)
     # A vehicle that reverses may measure the same again too, but in the opposite order.
     copied = twin.is_not_null() & twin.shift().ne_missing(twin + 1)
-    return copied | (pl.col(POSITION).diff() == 0).fill_null(False)
+    standing = (pl.col(POSITION).diff() == 0).fill_null(False)
+    return rows.with_row_index().select(copied | standing).to_series()
 
 
 def _then_none(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame | None]:

@@ -50,6 +50,7 @@ class TextTable(Table):
         rows = grids[self._separator]
         self._skip = self._take_header(rows, index)
         widths = [len(row) for row in rows[self._skip :] if trimmed(row)]
+        self._header_width = len(rows[index])  # columns at the end may have no name
         self._width = max(mode(widths or [0]), len(self.headers))  # with any trailing separator
         self.usual_decimal = None if self._separator == ";" else "."
 
@@ -60,6 +61,9 @@ class TextTable(Table):
             if line <= self._skip:
                 text = "".join(text.split("\n", self._skip - line + 1)[self._skip - line + 1 :])
                 line = self._skip + 1
+            if self._follow and text and not text.endswith("\n"):
+                notes.add(f"the last line, {line}, may be half written and was dropped")
+                return
             text = _single_spaced(text) if self._separator == " " else text
             chunk = self._read_regular(text, line, columns, decimal)
             if chunk is None:
@@ -76,7 +80,7 @@ class TextTable(Table):
         height = len(skeleton) // self._width
         if not height or skeleton != (mark * (self._width - 1) + b"\n") * height:
             return None
-        spare = [str(index) for index in range(len(self.headers), self._width)]
+        spare = [str(index) for index in range(self._header_width, self._width)]
         as_text = dict.fromkeys(map(str, range(self._width)), pl.String())
         as_numbers = {str(index): pl.Float64() for index, numeric in columns.items() if numeric}
         points_are_plain = decimal == "." or "." not in text
@@ -102,7 +106,8 @@ class TextTable(Table):
         rows = []
         for line, cells in self._records(text, first):
             filled = len(trimmed(cells))
-            if filled == named or (0 < filled < named and len(cells) >= self._width):
+            complete = filled == named or len(cells) >= self._width
+            if filled and complete and filled <= self._header_width:
                 rows.append((line, *cells[:named]))
             elif len(cells) == 1 and filled and not re.match(r"\s*[-\d]", cells[0]):
                 notes.count("lines of text skipped", 1, self.place(line))
@@ -112,8 +117,9 @@ class TextTable(Table):
                 notes.count("rows of the wrong width skipped", 1, self.place(line))
             elif filled:
                 raise self.error(
-                    f"{len(cells)} fields where other rows have {self._width}, so its values may be"
-                    " in the wrong columns; correct it, or set skip_bad_rows = true under [files]",
+                    f"{len(cells)} fields where {min(self._width, self._header_width)} belong, so"
+                    " its values may be in the wrong columns; correct it, or set"
+                    " skip_bad_rows = true under [files]",
                     line,
                 )
         schema = {ROW: pl.UInt32()} | dict.fromkeys(map(str, range(named)), pl.String())
@@ -131,7 +137,7 @@ class TextTable(Table):
         except csv.Error as error:
             if text.endswith("\n"):
                 raise self.error("a quotation mark is unclosed or out of place", line) from error
-            yield line, ["0"]
+            yield line, [text, ""]  # the last line, cut short inside a quoted cell
 
     def _texts(self) -> Iterator[tuple[int, str]]:
         """Whole rows, and the number of their first line. An unended last line comes alone."""
