@@ -71,3 +71,12 @@ def test_on_track_that_alerts_all_the_way_the_worst_defects_get_advice(engine):
     assert len(alerts) == 99
     assert alerts[0].advisory_speed_kmh
     assert sum(bool(alert.advisory_speed_kmh) for alert in alerts) <= 15
+
+
+def test_a_far_worse_defect_gets_advice_after_the_ration_is_spent(engine):
+    rationed = RideEngine(engine.model, RideSettings(advice_per_100_km=1))
+    run = track(2)
+    for n, mm in enumerate([12, 12.3, 12.6, 12.9, 20], start=1):
+        dip(run, 300 * n, mm)
+    advised = [bool(speed) for _, speed in advice(ride(rationed, run))]
+    assert advised == [True, True, True, False, True]

@@ -5,8 +5,8 @@ from math import floor, isfinite
 import msgspec
 
 from railcast.alerts import RideAlert, alert_id
-from railcast.ride.advice import Advice
 from railcast.ride.model import RideModel
+from railcast.ride.reruns import Advice
 from railcast.ride.samples import Run
 from railcast.ride.spells import CELL_M, Spell
 

@@ -13,7 +13,7 @@ from functools import lru_cache, partial
 import numpy as np
 from msgspec.structs import replace
 
-from railcast.ride.advice import Advice, Adviser
+from railcast.ride.advice import Adviser
 from railcast.ride.alerting import Passage, write_alert
 from railcast.ride.intake import admit
 from railcast.ride.lanes import Judge
@@ -22,6 +22,7 @@ from railcast.ride.model import RideModel
 from railcast.ride.outputs import RideOutputs, merge
 from railcast.ride.prediction import end_of_predictions, predict
 from railcast.ride.profile import RideProfile
+from railcast.ride.reruns import Advice
 from railcast.ride.samples import POSITION, Block, Run
 from railcast.ride.sensors import find_faults, loss, screen
 from railcast.ride.settings import RideSettings
@@ -80,9 +81,8 @@ class RideEngine:
         predictor, prediction = predict(self.model, leg.predictor, screened, first, final)
         lanes, past, verdict = self._judge.step(leg.lanes, state.past, screened, prediction, final)
         defects = [spell for lane in lanes for spell in lane.defects]
-        advice, advised = self._adviser.step(
-            state.advice, spells + verdict.spells, defects, trail, first
-        )
+        spells += verdict.spells
+        advice, advised = self._adviser.step(state.advice, spells, defects, trail, first)
         alerts = [write_alert(*pair, state.run, leg.passage, self.model) for pair in advised]
 
         leg = Leg(leg.passage, leg.start_m, trim(trail, due), due, predictor, lanes, faults)

@@ -74,20 +74,13 @@ class PeakMeter:
             rows = [self._gauges.index(_gauge(rule, level)) for level in rule.levels]
             for n, source in enumerate(sources):
                 if over[n, rows].any():
-                    yield from _defects(
-                        rule, source, readings[n, rows], ticks.flags[n], ticks, trail
-                    )
+                    yield from _defects(rule, source, readings[n, rows], ticks, n, trail)
 
 
 def _defects(
-    rule: AccelerationRule,
-    source: Source,
-    readings: Array,
-    flags: Array,
-    ticks: Ticks,
-    trail: Block,
+    rule: AccelerationRule, source: Source, readings: Array, ticks: Ticks, row: int, trail: Block
 ) -> Iterator[Spell]:
-    """`readings` has a row for each level of the rule."""
+    """`readings` are by level of the rule, for the source that is in `row` of the ticks."""
     reached = readings >= np.array([[level.limit] for level in rule.levels], np.float32)
     at = np.flatnonzero(reached.any(axis=0))
     rank = len(reached) - 1 - reached[::-1, at].argmax(axis=0)  # of the highest level reached
@@ -95,38 +88,25 @@ def _defects(
     until = samples + np.maximum(timed_speed(speed) * (QUIET_S * HZ_PER_KMH), CELL).astype(int)
     for burst in bursts(samples, until):
         worst = burst.start + np.argmax(value[burst] * (rank[burst] == rank[burst].max()))
-        finding = _finding(
-            rule,
-            source,
-            int(rank[worst]),
-            float(value[worst]),
-            float(speed[worst]),
-            flags[at[worst]],
+        level = rule.levels[rank[worst]]
+        finding = Finding(
+            kind="acceleration",
+            rule=rule.name,
+            source=source,
+            severity=level.severity,
+            what=f"Level {level.name}: {source} {rule.axis} {rule.measure}",
+            axis=rule.axis,
+            level=level.name,
+            rank=int(rank[worst]),
+            value=float(value[worst]),
+            limit=level.limit,
+            unit="m/s²",
+            speed_kmh=float(speed[worst]),
+            out_of_range=bool(ticks.flags[row, at[worst]] & OUT_OF_RANGE),
         )
         first, peak, last = samples[[burst.start, worst, burst.stop - 1]].tolist()
         start_m = position_of(trail, first)
         yield locate(finding, trail, first, peak, last, int(until[burst].max()), start_m)
-
-
-def _finding(
-    rule: AccelerationRule, source: Source, rank: int, value: float, speed: float, flags: int
-) -> Finding:
-    level = rule.levels[rank]
-    return Finding(
-        kind="acceleration",
-        rule=rule.name,
-        source=source,
-        severity=level.severity,
-        what=f"Level {level.name}: {source} {rule.axis} {rule.measure}",
-        axis=rule.axis,
-        level=level.name,
-        rank=rank,
-        value=value,
-        limit=level.limit,
-        unit="m/s²",
-        speed_kmh=speed,
-        out_of_range=bool(flags & OUT_OF_RANGE),
-    )
 
 
 def _gauge(rule: AccelerationRule, level: BandLevel) -> Gauge:
