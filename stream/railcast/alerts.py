@@ -91,3 +91,9 @@ def newest(alerts: Iterable[A]) -> list[A]:
         if alert.id not in kept or alert.revision > kept[alert.id].revision:
             kept[alert.id] = alert
     return list(kept.values())
+
+
+def gravity(alert: Alert) -> tuple[bool, int, float]:
+    """A key by which the worst alert sorts last: firing, most severe, furthest past its limit."""
+    excess = abs(alert.value / alert.limit - 1) if alert.value is not None and alert.limit else 0
+    return alert.state == "firing", SEVERITIES.index(alert.severity), excess

@@ -1,7 +1,7 @@
 """What commands print: results on standard output; notes and progress on standard error."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -11,8 +11,9 @@ from rich.progress import Progress as Bar
 from rich.table import Column, Table
 from rich.text import Text
 
-from railcast.alerts import Alert
+from railcast.alerts import Alert, RideAlert
 from railcast.common import Progress
+from railcast.report.cells import cell
 
 if TYPE_CHECKING:
     import polars as pl
@@ -24,6 +25,10 @@ _PIPE_WIDTH = 200  # a pipe has no edge to fold a table at
 
 def say(text: str) -> None:
     _console().print(_plain(text), soft_wrap=True)
+
+
+def heading(text: str) -> None:
+    _console().print(Text("\n") + _plain(text, "bold"), soft_wrap=True)
 
 
 def note(*notes: str) -> None:
@@ -39,13 +44,12 @@ def show_json(objects: Iterable[object]) -> None:
 def show_alert(alert: Alert) -> None:
     """One line, as an alert happens."""
     label = alert.severity if alert.state == "firing" else alert.state
-    line = Text.assemble((f"{label:<9}", _COLOURS.get(label, "green")), _plain(alert.summary))
+    text = f"{alert.vehicle}: {alert.summary}" if isinstance(alert, RideAlert) else alert.summary
+    line = Text.assemble((f"{label:<9}", _COLOURS.get(label, "green")), _plain(text))
     _console().print(line, soft_wrap=True)
 
 
 def show_table(frame: "pl.DataFrame", title: str = "") -> None:
-    from railcast.report.cells import cell
-
     columns = [
         Column(_plain(name), justify="right" if dtype.is_numeric() else "left", overflow="fold")
         for name, dtype in frame.schema.items()
@@ -54,8 +58,18 @@ def show_table(frame: "pl.DataFrame", title: str = "") -> None:
     for row in frame.iter_rows():
         table.add_row(*(_plain(cell(value), _COLOURS.get(str(value), "")) for value in row))
     if title:
-        _console().print(Text("\n") + _plain(title, "bold"), soft_wrap=True)
-    _console().print(table)
+        heading(title)
+    if frame.height:
+        _console().print(table)
+
+
+def show_results(tables: Mapping[str, "pl.DataFrame"], findings: list[str], *, json: bool) -> None:
+    for title, frame in tables.items():
+        if json:
+            show_json({"table": title, **row} for row in frame.iter_rows(named=True))
+        elif frame.height:
+            show_table(frame, title)
+    note(*findings)
 
 
 @contextmanager
