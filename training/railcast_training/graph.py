@@ -11,7 +11,7 @@ Any ONNX operator is a method of the same name. Tensors, arrays, lists and numbe
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import onnx
@@ -48,10 +48,10 @@ class Value:
     def __matmul__(self, other: object) -> "Value":
         return self.graph.MatMul(self, other)
 
-    def __getitem__(self, spans: tuple[slice, ...]) -> "Value":
+    def __getitem__(self, spans: slice | tuple[slice, ...]) -> "Value":
         cuts = [
             (span.start or 0, _END if span.stop is None else span.stop, axis)
-            for axis, span in enumerate(spans)
+            for axis, span in enumerate(np.index_exp[spans])
             if span != slice(None)
         ]
         return self.graph.Slice(self, *zip(*cuts, strict=True)) if cuts else self
@@ -61,6 +61,10 @@ class Value:
 
     def astype(self, dtype: DTypeLike) -> "Value":
         return self.graph.Cast(self, to=_element(dtype))
+
+
+Signal = TypeVar("Signal", torch.Tensor, Value)
+"""For arithmetic that is written once, and serves both torch and a graph."""
 
 
 class Graph:
@@ -104,6 +108,36 @@ class Graph:
         line = self.Concat(past, signal, axis=2)
         self.remember(past, line[:, :, -delays:])
         return line
+
+    def recur(
+        self,
+        operator: str,
+        name: str,
+        signals: Value,
+        direct: torch.Tensor,
+        recurrent: torch.Tensor,
+        bias: torch.Tensor | None = None,
+        *,
+        steps: Value | None = None,
+        start: Callable[[Value], Value] = lambda memory: memory,
+        **attributes: Any,
+    ) -> Value:
+        """An RNN or LSTM over `signals` [step, batch, signal], with its hidden state as a memory.
+
+        `steps` [batch], int32, says how many steps of each row are real; it may be zero.
+        """
+        size = recurrent.shape[1]
+        memory = self.memory(name, size)
+        first = start(self.Unsqueeze(memory, [0]))
+        biases = None if bias is None else torch.cat([bias, torch.zeros_like(bias)])[None]
+        lengths = steps and self.Max(steps, np.int32(1))
+        operands = signals, direct[None], recurrent[None], biases, lengths, first
+        states, last = self.apply(operator, *operands, results=2, hidden_size=size, **attributes)
+        last = self.Squeeze(last, [0])
+        if steps:
+            last = self.Where(self.Unsqueeze(steps, [1]).astype(bool), last, memory)
+        self.remember(memory, last)
+        return self.Squeeze(states, [1])
 
     def model(self) -> onnx.ModelProto:
         """The finished graph. The memories' next values follow the outputs, in input order."""

@@ -24,7 +24,7 @@ from torch import Tensor
 from railcast.common import Array
 from railcast_training.graph import Graph, Value
 
-SATURATED = 20.0  # tanh of this is exactly 1 in float32
+LINEAR_GAIN = 2.0**20  # a signal divided by this is too small for tanh to bend, in float32
 
 
 def closed_loop(drive: Tensor, bypass: Tensor, feedback: Tensor, readout: Tensor) -> Tensor:
@@ -46,12 +46,11 @@ def lower_closed_loop(
     """The same loop as one ONNX LSTM operator, which runs five times as fast as a Scan.
 
     Here `drive` [unit, signal + 1] and `bypass` [output, signal + 1] are affine maps of `signals`
-    [step, batch, signal], with the bias last. `steps` [batch], int32 and at least 1, says how many
-    steps of each row count towards the memory.
+    [step, batch, signal], with the bias last. `steps` is as for `Graph.recur`.
 
     With its forget gate at 0, its output gate at 1 and no squashing but the cell's, an LSTM unit
-    gives input gate × tanh(cell). Hold the gate at 1 and it is a tanh unit; saturate the cell and
-    it is linear. Linear units hold the newest bypass and the older outputs.
+    gives input gate × tanh(cell). Hold the gate at 1 and it is a tanh unit; shrink the cell, let
+    the gate restore it, and it is linear. Linear units hold the bypass and the older outputs.
     """
     units, lags, outputs = feedback.shape
     size = units + lags * outputs
@@ -64,28 +63,23 @@ def lower_closed_loop(
     recurrent = torch.zeros(4, size, size)
     direct[output_gate, :, -1] = direct[gate, :units, -1] = 1
     direct[cell, :units], recurrent[cell, :units] = drive, feedback.flatten(1) @ delayed
-    direct[cell, units:, -1] = SATURATED
-    direct[gate, units : units + outputs] = bypass
-    recurrent[gate, units + outputs :] = delayed[:-outputs]
+    direct[gate, units:, -1] = LINEAR_GAIN
+    direct[cell, units : units + outputs] = bypass / LINEAR_GAIN
+    recurrent[cell, units + outputs :] = delayed[:-outputs] / LINEAR_GAIN
 
-    memory = graph.memory("feedback", size)
-    direct = direct.reshape(1, 4 * size, -1)
-    states, last = graph.apply(
+    states = graph.recur(
         "LSTM",
+        "feedback",
         signals,
-        direct[..., :-1],
-        recurrent.reshape(1, 4 * size, size),
-        torch.nn.functional.pad(direct[..., -1], (0, 4 * size)),
-        steps,
-        graph.Unsqueeze(memory, [0]),
-        results=2,
-        hidden_size=size,
-        activations=["Affine", "Tanh", "Affine"],
-        activation_alpha=[1.0, 1.0],
-        activation_beta=[0.0, 0.0],
+        direct.flatten(0, 1)[:, :-1],
+        recurrent.flatten(0, 1),
+        direct[..., -1].flatten(),
+        steps=steps,
+        activations=["Relu", "Tanh", "Affine"],  # ONNX Runtime vectorises Relu, but not Affine
+        activation_alpha=[1.0],
+        activation_beta=[0.0],
     )
-    graph.remember(memory, graph.Squeeze(last, [0]))
-    return graph.Squeeze(states, [1]) @ newest.T
+    return states @ newest.T
 
 
 class _ClosedLoop(torch.autograd.Function):
