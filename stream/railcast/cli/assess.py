@@ -9,6 +9,7 @@ from railcast.cli import options
 from railcast.demo import FLEET, RUN
 
 SHOWN = 8  # findings in the terminal; the files have them all
+TOO_WIDE = ("rank", "value_mm", "limit_mm", "earliest_date", "likely_km", "partners")
 
 
 def demo(out: options.OutFolder, config: options.ConfigFile = None) -> None:
@@ -86,6 +87,7 @@ def wheels(
         )
         for alert in result.alerts[:SHOWN]:
             terminal.show_alert(alert)
-        terminal.show_table(work_due(fleet.worklist.head(SHOWN)), "Work list")
+        work = work_due(fleet.worklist.head(SHOWN)).drop(TOO_WIDE, strict=False)
+        terminal.show_table(work, "Work list")
         terminal.say(f"Report: {out / 'report.html'}")
     terminal.note(*result.notes)

@@ -35,14 +35,13 @@ def ride(
     config: options.ConfigFile = None,
 ) -> None:
     """Train a ride model for the vehicle that recorded these runs."""
+    from railcast.cli import terminal
     from railcast_training.ride.paper.train import train_paper
     from railcast_training.ride.train import train_ride
 
-    from railcast.cli import terminal
-
     if look_ahead if structure else (trainer or one_step):
         raise ConfigError(
-            "--trainer and --one-step need --structure; --look-ahead does not take it"
+            "--trainer and --one-step go with --structure, and --look-ahead without it"
         )
     runs = read_recordings(files, config, speed, inputs)
     with terminal.progress_bar("Training") as progress:

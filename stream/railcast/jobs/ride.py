@@ -36,7 +36,7 @@ class RideResult:
 
 
 def open_ride(
-    paths: Paths, config: Config, *, vehicle: str | None = None, **names: Any
+    paths: Paths, config: Config = Config(), *, vehicle: str | None = None, **names: Any
 ) -> tuple[RunFile, RideEngine]:
     """A run, and an engine with its vehicle's model. `names` go to `open_run`."""
     vehicle = vehicle or default_vehicle(as_paths(paths)[0])

@@ -27,7 +27,7 @@ class WheelResult:
 
 
 def open_wheels(
-    paths: Paths, config: Config, model: Path | None = None
+    paths: Paths, config: Config = Config(), model: Path | None = None
 ) -> tuple[ReadingsFile, WheelEngine]:
     """A fleet's readings, and an engine with `model` or else the configured one."""
     engine = WheelEngine(WheelModel(model or config.wheels.model), config.wheels)

@@ -12,7 +12,7 @@ import numpy as np
 from railcast.common import Array
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 46, 12, 8, 20  # margins for the tick labels
-_TICK_SPACING = (110, 34)  # pixels, in x and in y
+_TICK_SPACING = (100, 20)  # pixels, in x and in y
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,7 @@ def write_ride_report(
         engine=engine,
         notes=notes,
         severities=dict(alerts["severity"].value_counts().iter_rows()),
-        worst=comfort.select(pl.col("cc_z", "cc_y", "n_mv").max()).row(0, named=True),
+        worst=comfort.select(pl.col("cc_z", "cc_y", "n_mv").max().round(2)).row(0, named=True),
         comfort_words=COMFORT_WORDS,
         strips=list(_strips(comfort, trace, speed_chart.x(km))),
         speed_chart=speed_chart,

@@ -49,6 +49,7 @@ def write_wheel_report(
         counts=dict(graded["grade"].value_counts().iter_rows()),
         worklist=work_due(fleet.worklist),
         trains=_fleet_map(graded),
+        weeks=fleet.lathe_load.upsample("week", every="1w").fill_null(0),
         alerts=alerts.filter(state="firing").select("severity", "kind", "summary"),
         urgent=[
             (row, list(_histories(row, engine, fleet, readings)))
@@ -82,7 +83,7 @@ def _fleet_map(graded: pl.DataFrame) -> dict[str, list[dict[str, Any]]]:
 def _histories(
     wheelset: dict[str, Any], engine: WheelEngine, fleet: FleetOutputs, readings: pl.DataFrame
 ) -> Iterator[Chart]:
-    """For each quantity: the readings, the turnings, the forecast fan and the nearer limit."""
+    """For each quantity: the readings, the turnings, the forecast fan and the limits."""
     mine = [pl.col(name).eq_missing(wheelset[name]) for name in WHEELSET]
     forecast = fleet.forecast.filter(mine).sort("horizon_days")
     past = readings.filter(mine).with_columns(day=_days(pl.col("time"), fleet.as_of))
@@ -109,8 +110,7 @@ def _histories(
                 Series("", side, ahead, fan["p50"].to_numpy()),
             ]
         limits = np.ravel(engine.profile.limits(quantity, sizes.get("diameter_mm", np.nan)))
-        nearer = sorted(limits[np.isfinite(limits)], key=lambda at: abs(at - sizes[quantity]))[:1]
-        guides = [Guide(f"limit {at:g}", at) for at in nearer]
+        guides = [Guide(f"limit {at:g}", at) for at in limits[np.isfinite(limits)]]
         yield Chart(f"{NAMES[quantity]}, mm", series, limits=guides, events=events, x_label=_month)
 
 
