@@ -1,4 +1,4 @@
-"""The paper-sized TSF in closed loop, one vehicle on one core, against three other ways to run it."""
+"""The paper-sized TSF in closed loop, one vehicle on one core, against three peers."""
 
 import numpy as np
 

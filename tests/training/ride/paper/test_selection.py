@@ -4,6 +4,7 @@ from scipy import stats
 
 from railcast_training.ride.data import Recording
 from railcast_training.ride.paper.selection import select_inputs
+from railcast_training.ride.task import Task
 
 N = 4000
 A, B, C, D = np.random.default_rng(0).standard_normal((4, N))
@@ -13,9 +14,13 @@ def recording(**channels):
     return Recording("run", {"position_m": np.arange(N) * 0.25, **channels})
 
 
+def task(stretches, inputs, **targets):
+    return Task(inputs, targets, stretches, [], "", [])
+
+
 def select(target, lag_m=0.0, **candidates):
     run = recording(y=target, **candidates)
-    return select_inputs([run], list(candidates), {"vertical": "y"}, lag_m)
+    return select_inputs(task([run], list(candidates), vertical="y"), lag_m)
 
 
 def verdicts(selection):
@@ -49,7 +54,7 @@ def test_the_weaker_of_two_duplicates_is_removed():
 
 def test_an_input_that_two_axes_select_is_listed_once():
     run = recording(a=A, y=A + B, z=A + C)
-    assert select_inputs([run], ["a"], {"vertical": "y", "lateral": "z"}).inputs == ["a"]
+    assert select_inputs(task([run], ["a"], vertical="y", lateral="z")).inputs == ["a"]
 
 
 def test_a_late_answer_is_found_only_over_lags():
@@ -61,4 +66,4 @@ def test_a_late_answer_is_found_only_over_lags():
 def test_samples_are_never_paired_across_a_hole():
     run = recording(a=A, y=np.roll(A, 40) + B)
     stretches = [run[start : start + 40] for start in range(0, N, 40)]
-    assert select_inputs(stretches, ["a"], {"vertical": "y"}, lag_m=20).inputs == []
+    assert select_inputs(task(stretches, ["a"], vertical="y"), lag_m=20).inputs == []

@@ -11,7 +11,7 @@ from railcast_training.ride.paper.narx import Narx
 
 
 def lower(graph: Graph, model: Narx, inputs: Value, measured: Value | None = None) -> Value:
-    """`model.simulate`, or with `measured` outputs `model.one_step`, on [batch, channel, sample]."""
+    """`model.simulate` on [batch, channel, sample]; with `measured` outputs, `model.one_step`."""
     hidden, output = model.net.hidden, model.net.output
     sums = _taps(graph, "inputs", inputs, model.input_scaling, model.input_weights)
     if measured is not None:

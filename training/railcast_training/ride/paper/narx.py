@@ -81,8 +81,7 @@ class Narx:
 
     def simulate(self, inputs: Array, given: Array | None = None) -> Array:
         """The free run, fed back its own outputs. They begin with those `given`, if any."""
-        outputs = len(self.net.output)
-        u, start = self._scaled(inputs, np.empty((outputs, 0)) if given is None else given)
+        u, start = self._scaled(inputs, np.empty((self.outputs, 0)) if given is None else given)
         known = start.shape[1]
         y = np.pad(start, ((0, 0), (0, u.shape[1] - known)))  # as zeros, the rest drive nothing
         hidden, output = self.net.hidden, self.net.output
@@ -92,15 +91,23 @@ class Narx:
         return _restored(y, self.output_scaling)
 
     @property
+    def inputs(self) -> int:
+        return len(self.input_scaling.mean)
+
+    @property
+    def outputs(self) -> int:
+        return len(self.output_scaling.mean)
+
+    @property
     def input_weights(self) -> Array:
         """[unit, lag from 0, input]"""
-        shape = self.structure.units, self.structure.input_lags + 1, len(self.input_scaling.mean)
+        shape = self.structure.units, self.structure.input_lags + 1, self.inputs
         return self.net.hidden[:, : math.prod(shape[1:])].reshape(shape)
 
     @property
     def feedback_weights(self) -> Array:
         """[unit, lag from 1, output]"""
-        shape = self.structure.units, self.structure.feedback_lags, len(self.net.output)
+        shape = self.structure.units, self.structure.feedback_lags, self.outputs
         return self.net.hidden[:, self.input_weights[0].size : -1].reshape(shape)
 
     def problem(self, stretches: Sequence[Stretch], samples: int) -> Fit:
@@ -133,7 +140,7 @@ def identify(
     structure: Structure = STRUCTURES["tsf"],
     trainer: str = "lm",
     *,
-    effort: Effort = Effort(),  # noqa: B008 (it is frozen)
+    effort: Effort = Effort(),
     seed: int = 0,
     progress: Progress = quietly,
 ) -> Narx:
@@ -165,8 +172,9 @@ def _best_weights(
         epoch, best_epoch = len(errors) - 1, int(np.nanargmin(errors))
         if best_epoch == epoch:
             best = weights
-        done = max(epoch / effort.epochs, (time.thread_time() - started) / effort.seconds)
-        progress(min(done, 1))
+        seconds = time.thread_time() - started
+        done = max(epoch / effort.epochs, seconds / max(seconds, effort.seconds))
+        progress(done)
         return done < 1 and epoch - best_epoch < effort.patience
 
     train(fit, best, proceed)

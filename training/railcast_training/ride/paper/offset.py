@@ -10,7 +10,7 @@ The path is linear in the inputs and in the two products that a steady ride depe
 curve, and v·dv/ds under power or braking.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -36,7 +36,7 @@ class FeedForward:
     offset: Array  # [output, 1]
 
     @staticmethod
-    def fit(stretches: Sequence[Stretch], names: Sequence[str]) -> "FeedForward":
+    def fit(stretches: Iterable[Stretch], names: Sequence[str]) -> "FeedForward":
         slow = (
             (_moving_mean(_stacked_terms(u, names))[:, WINDOW:], _moving_mean(y)[:, WINDOW:])
             for u, y in stretches

@@ -13,12 +13,14 @@ from typing import Literal, NamedTuple, Protocol, TypeAlias
 import numpy as np
 import torch
 from scipy import linalg, optimize
+from torch.optim.rprop import rprop
 
 from railcast.common import Array
 
 POWELL_OVERLAP = 0.2  # restart once successive gradients are this far from orthogonal
 MIN_DAMPING, FIRST_DAMPING, MAX_DAMPING = 1e-20, 1e-3, 1e10
 MIN_GRADIENT = 1e-12
+FIRST_STEP = 0.01  # of resilient backpropagation
 TINY_STEP = 1e-6  # over which scaled conjugate gradient takes a difference of gradients
 
 
@@ -53,11 +55,20 @@ def _by_scipy(
 
 
 def resilient_backpropagation(problem: LeastSquares, weights: Array, proceed: Proceed) -> None:
+    """By torch's function: its optimiser class spends seconds loading a compiler."""
     tensor = torch.tensor(weights)
-    optimizer = torch.optim.Rprop([tensor])
+    state = [torch.zeros_like(tensor)], [torch.full_like(tensor, FIRST_STEP)], [torch.zeros(())]
     while True:
-        tensor.grad = torch.from_numpy(problem.loss(weights)[1])
-        optimizer.step()
+        gradient = torch.from_numpy(problem.loss(weights)[1])
+        rprop(
+            [tensor],
+            [gradient],
+            *state,
+            etaminus=0.5,
+            etaplus=1.2,
+            step_size_min=1e-6,
+            step_size_max=50,
+        )
         if not proceed(weights := tensor.numpy().copy()):
             return
 

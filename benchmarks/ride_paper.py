@@ -1,0 +1,52 @@
+"""The ride paper's method: Silverbox, then the comparison and the steady offset on coach-sim."""
+
+import numpy as np
+import polars as pl
+
+from benchmarks.harness import figure
+from railcast_training.ride.data import Recording
+from railcast_training.ride.paper.compare import compare_ride
+from railcast_training.ride.paper.narx import Effort, Structure, identify
+from tests.needs import OUTSIDE_DATA
+
+TRAINING, VALIDATION = slice(40_650, 96_000), slice(96_000, 105_712)
+TESTS_MV = {
+    "multisine": (slice(105_712, 127_400), 0.25),
+    "arrow": (slice(100, 40_575), 0.55),
+    "arrow without extrapolation": (slice(100, 32_100), 0.25),
+}
+GIVEN = 50
+
+
+def silverbox() -> None:
+    """The lags and the epochs were chosen by free runs on `VALIDATION`."""
+    table = pl.read_csv(OUTSIDE_DATA / "silverbox" / "SNLS80mV.csv", columns=["V1", "V2"])
+    u, y = table.drop_nulls().to_numpy().T
+    training, validation = ([(u[rows], y[rows])] for rows in (TRAINING, VALIDATION))
+    tsf = Structure(input_lags=10, feedback_lags=10)
+    model = identify(training, validation, tsf, "lm", effort=Effort(epochs=250, samples=len(u)))
+    for name, (rows, target) in TESTS_MV.items():
+        (free_run,) = model.simulate(u[rows], given=y[rows][:GIVEN])
+        rmse = np.sqrt(np.mean((free_run - y[rows])[GIVEN:] ** 2))
+        figure(f"Silverbox, {name}: free-run RMSE", 1000 * rmse, "mV", at_most=target)
+
+
+def coach_sim() -> None:
+    outbound, back = (
+        Recording.from_frame(name, pl.read_parquet(OUTSIDE_DATA / "coach-sim" / f"{name}.parquet"))
+        for name in ("outbound", "return")
+    )
+    result = compare_ride([outbound], back)
+    tables = "selection", "lagged_selection", "ranking", "training", "return_run", "offsets"
+    with pl.Config(tbl_rows=-1, tbl_cols=-1, tbl_width_chars=200, float_precision=5):
+        for name in tables:
+            print(name, getattr(result, name))
+    print(*result.findings, sep="\n")
+    medians = result.offsets.group_by("structure").agg(pl.median("lateral_ms2")).sort("structure")
+    for structure, bias in medians.rows():
+        figure(f"{structure}: lateral bias in steady curves, median over trainers", bias, "m/s²")
+
+
+if __name__ == "__main__":
+    silverbox()
+    coach_sim()
