@@ -10,6 +10,7 @@ from railcast.files.table import Table
 _MISSING = (
     r"(?i)^([-+]?(nan|inf|infinity)|n\.?/?a\.?|null|none|nil|missing|[-–—?./*]+|\\N|#[A-Z].*)$"
 )
+_NOWHERE = pl.Series(dtype=pl.UInt32)
 _GROUPS = r"^[-+]?[1-9]\d{0,2}"
 # With each decimal mark: a number that may have thousands marks, and what those are.
 _SPELLINGS = {
@@ -22,6 +23,8 @@ def each_distinct(cells: pl.Series, read: Callable[[pl.Series], pl.Series]) -> p
     """`read(cells)`, at the cost of reading each distinct cell once."""
     distinct = cells.unique()
     values = read(distinct)
+    if values.equals(distinct, check_dtypes=True):
+        return cells
     return cells.replace_strict(distinct, values, return_dtype=values.dtype).cast(values.dtype)
 
 
@@ -94,7 +97,7 @@ class Numbers:
     def unread(self, cells: pl.Series, values: pl.Series) -> pl.Series:
         """The indices of the cells that hold something, but gave no value."""
         if cells.dtype != pl.String or values.null_count() == cells.null_count():
-            return pl.Series(dtype=pl.UInt32)
+            return _NOWHERE
         indices = (values.is_null() & cells.is_not_null()).arg_true()
         suspects = cells[indices]
         is_sentinel = self._read_text(suspects).is_not_null()

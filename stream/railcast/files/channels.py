@@ -104,18 +104,15 @@ class RunTable:
                 channels[name] = _degrees(self._sources[name].cells(chunk))
         for name, source in self._extras.items():
             channels[name] = self._extra(chunk, source)
-        rows = pl.DataFrame(
-            {
-                name: values.cast(pl.Float64 if name in PRECISE else pl.Float32).fill_null(np.nan)
-                for name, values in channels.items()
-            }
-            | {
-                it: read_labels(self._sources[it].cells(chunk))
-                for it in _LABELS
-                if it in self._sources
-            }
-        )
+        labels = {
+            name: read_labels(self._sources[name].cells(chunk))
+            for name in _LABELS
+            if name in self._sources
+        }
+        rows = pl.DataFrame({name: _typed(name, it) for name, it in channels.items()} | labels)
         placed = rows[POSITION].is_finite()
+        if placed.all():
+            return rows
         self._count("rows without a position dropped", chunk, (~placed).arg_true())
         return rows.filter(placed)
 
@@ -243,6 +240,11 @@ class RunTable:
         if not spacing.is_native:
             about = "" if spacing.regular else "about "
             notes.add(f"resampled from {about}{spacing.step_m:.4g} m to 0.25 m")
+
+
+def _typed(name: str, values: pl.Series) -> pl.Series:
+    values = values.cast(pl.Float64 if name in PRECISE else pl.Float32)
+    return values.fill_null(np.nan) if values.has_nulls() else values
 
 
 def _with_rails(channels: dict[str, pl.Series]) -> dict[str, pl.Series]:

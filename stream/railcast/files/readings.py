@@ -35,6 +35,7 @@ _TURNED_WORDS = {
     "turned": {"no": ("no", "n", "false", "0"), "yes": ("yes", "y", "true", "1", "x", "turned")},
 }
 _SENTINELS = [0.0, -1.0, *(sign * n for n in (99.0, 999.0, 9999.0, 99999.0) for sign in (1, -1))]
+_ODOMETER_KM = (0.0, 5e7)
 _FEW = 4  # this many bad cells may be slips, even in a short file
 
 
@@ -143,7 +144,7 @@ class _ReadingsTable:
                 for name in ("train", "axle")
             }
             | {name: self._labels(chunk, name) for name in ("car", "bogie")}
-            | {"odometer_km": self._values(chunk, "odometer_km", 0, float("inf"))}
+            | {"odometer_km": self._values(chunk, "odometer_km", *_ODOMETER_KM)}
         )
         if layout := self._columns.settings.layout:
             wheelsets = self._with_layout(chunk, wheelsets, layout)
@@ -207,7 +208,9 @@ class _ReadingsTable:
         written, unread = self._columns.read_numbers(chunk, source)
         self._put_aside(chunk, source, unread, "is not a number")
         values = source.convert(written).fill_nan(None)
-        odd = ~(values.is_between(low, high) & values.is_finite())
+        odd = (values < low) | (values > high)
+        if not odd.any():
+            return values
         sentinel = odd & written.is_in(_SENTINELS)
         self._put_aside(chunk, source, sentinel.arg_true(), "stands for no reading")
         reason = f"cannot be {name}"

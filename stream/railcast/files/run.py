@@ -41,7 +41,7 @@ class RunFile:
         what_if = speed_kmh if SPEED in self.channels else None
         self._supplied = {SPEED: speed_kmh} if speed_kmh and not what_if else {}
         self.channels += self._supplied
-        stem, fingerprint = _stem(self._first.path), self._fingerprint()
+        stem, fingerprint = default_vehicle(self._first.path), self._fingerprint()
         self.run = Run(vehicle or stem, run or f"{stem}-{fingerprint}", what_if)
 
     @property
@@ -67,7 +67,7 @@ class RunFile:
             for part in self.parts:
                 for (own_line, track), frame in part.samples():
                     channels = {
-                        name: frame[name].to_numpy(writable=True)
+                        name: frame[name].to_numpy()
                         if name in frame
                         else np.full(
                             len(frame), self._supplied.get(name, np.nan), channel_dtype(name)
@@ -177,5 +177,6 @@ def _open_sheet(path: Path, settings: FileSettings, follow: Follow | None) -> Co
     return (runs or sheets)[0]
 
 
-def _stem(path: Path) -> str:
+def default_vehicle(path: Path) -> str:
+    """The name of the file, without its extensions."""
     return Path(path.name.removesuffix(".gz").removesuffix(".GZ")).stem

@@ -139,12 +139,17 @@ def drop_repeats(
 
 def _find_repeats(rows: pl.DataFrame) -> pl.Series:
     index = pl.col("index")
-    twin = index.shift().over(rows.columns)
+    twin = index.shift().over("hash")
     twin = pl.when(index - twin <= REPEAT_ROWS).then(twin)
     # A vehicle that reverses may measure the same again too, but in the opposite order.
     copied = twin.is_not_null() & twin.shift().ne_missing(twin + 1)
     standing = (pl.col(POSITION).diff() == 0).fill_null(False)
-    return rows.with_row_index().select(copied | standing).to_series()
+    return (
+        rows.with_columns(hash=rows.hash_rows())
+        .with_row_index()
+        .select(copied | standing)
+        .to_series()
+    )
 
 
 def _then_none(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame | None]:

@@ -14,6 +14,8 @@ from railcast.files.notes import Notes
 ROW = "row"  # the column that numbers a chunk's rows as the user's editor does
 CHUNK_ROWS = 2**17
 
+_PADDING = " \t\n\0\xa0\u3000\ufeff"
+
 
 class Table(ABC):
     """Headers may be blank or repeated, so a chunk names its columns "0", "1" and so on."""
@@ -67,17 +69,22 @@ class Table(ABC):
 
     def _without_filler(self, chunk: pl.DataFrame) -> pl.DataFrame:
         """Trim text, and drop blank rows and the repeated headers of files joined end to end."""
-        cells = chunk.drop(ROW).columns
-        texts = [name for name in cells if chunk.schema[name] == pl.String]
-        stripped = (pl.col(name).str.strip_chars(" \t\n\0\xa0\u3000\ufeff") for name in texts)
-        chunk = chunk.with_columns(stripped)
-        chunk = chunk.with_columns(pl.when(pl.col(name) != "").then(name) for name in texts)
-        filler = pl.all_horizontal(pl.col(cells).is_null())
-        if texts == cells:
-            filler |= pl.all_horizontal(
-                pl.col(name).fill_null("") == self.headers[int(name)] for name in cells
+        columns = chunk.drop(ROW).get_columns()
+        texts = [cells for cells in columns if cells.dtype == pl.String]
+        chunk = chunk.with_columns(_stripped(cells) for cells in texts)
+        if len(texts) == len(columns):
+            is_header = (
+                pl.col(it.name).fill_null("") == self.headers[int(it.name)] for it in texts
             )
-        return chunk.filter(~filler)
+            chunk = chunk.remove(pl.all_horizontal(is_header))
+        if all(chunk[cells.name].has_nulls() for cells in columns):
+            chunk = chunk.remove(pl.all_horizontal(pl.exclude(ROW).is_null()))
+        return chunk
+
+
+def _stripped(cells: pl.Series) -> pl.Series:
+    cells = cells.str.strip_chars(_PADDING)
+    return cells.set(blank, None) if (blank := cells == "").any() else cells
 
 
 class ParquetTable(Table):
@@ -100,7 +107,7 @@ class ParquetTable(Table):
                 chunk = scan.slice(start, size).collect().with_row_index(ROW, start + 1)
             start, size = start + size, 4 * CHUNK_ROWS
             self.fraction_read = min(start / self._height, 1.0)
-            yield from self._without_filler(chunk).iter_slices(CHUNK_ROWS)
+            yield from map(self._without_filler, chunk.iter_slices(CHUNK_ROWS))
 
     @contextmanager
     def _intact(self) -> Iterator[None]:

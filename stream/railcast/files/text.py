@@ -19,7 +19,7 @@ from railcast.files.notes import Notes
 from railcast.files.settings import FileSettings
 from railcast.files.table import ROW, Table
 
-CHUNK_BYTES = 2**22
+CHUNK_BYTES = 2**23
 LONGEST_ROW = 2**20
 SEPARATORS = "\t;|, "  # of two that fit equally, the first wins: a comma may be a decimal mark
 
@@ -170,7 +170,7 @@ class TextTable(Table):
 
     def _bytes(self) -> Iterator[bytes]:
         # Small at first, for callers that want only the head.
-        sizes = chain([CHUNK_BYTES // 64], repeat(CHUNK_BYTES))
+        sizes = chain([CHUNK_BYTES // 128], repeat(CHUNK_BYTES))
         try:
             if self._follow:
                 yield from self._follow.read(self.path, sizes)
