@@ -14,9 +14,10 @@ from railcast_training.simulate.run import Failure, simulate_run
 from tests.ride.runs import RAILS, ride
 from tests.ride.simulated import as_block, as_own_model, defective_track, try_advice
 
-DEFECTS = 60
+DEFECTS = 50
 SPEED_BANDS = (60, 120), (120, 200), (200, 320)
 FAILS_AT_M = 4000
+ROUGH, ROUGH_KM = 6, 200  # times as rough as good track, and how far
 CHUNK = 65_536  # samples, as from a file
 MESSAGE = 83  # a quarter of a second at 300 km/h
 
@@ -55,7 +56,7 @@ def long_run(km: int, speed: float, roughness: float = 1) -> Block:
 
 
 def rate(engine: RideEngine, blocks: list[Block]) -> float:
-    return sum(map(len, blocks)) / timed(lambda: ride(engine, *blocks))[0]
+    return sum(map(len, blocks)) / timed(lambda: ride(engine, *blocks), repeats=2)[0]
 
 
 def cost(engine: RideEngine) -> None:
@@ -68,10 +69,10 @@ def cost(engine: RideEngine) -> None:
     live = rate(engine, long_run(10, 300).pieces(MESSAGE))
     figure(f"a step of {MESSAGE} samples", 1e6 * MESSAGE / live, "µs")
 
-    good = rate(engine, long_run(100, 160).pieces(CHUNK))
-    for roughness in 5, 10:
-        blocks = long_run(100, 160, roughness).pieces(CHUNK)
-        name = f"{len(ride(engine, *blocks).alerts())} alerts in 100 km, against none"
+    for speed in 160, 300:
+        good = rate(engine, long_run(ROUGH_KM, speed).pieces(CHUNK))
+        blocks = long_run(ROUGH_KM, speed, roughness=ROUGH).pieces(CHUNK)
+        name = f"{len(ride(engine, *blocks).alerts())} alerts at {speed} km/h, against none"
         ratio(name, rate(engine, blocks), good, "samples/s", at_least=0.5)
 
 

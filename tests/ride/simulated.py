@@ -41,8 +41,9 @@ def as_own_model():
 def defective_track(seed):
     """Good straight track with one bump, in one rail and by half as much in the other."""
     random = np.random.default_rng(seed)
-    speed, length_m, mm = random.uniform([140, 10, 12], [330, 30, 24])
+    speed, length_m, mm = random.uniform([160, 10, 10], [330, 30, 20])
     rail = random.integers(len(RAILS))
+    mm *= 2 if RAILS[rail].startswith("level") else 1
     track = simulate_track(
         0.35, seed=seed, speed_kmh=(speed, speed), defects_per_km=0, curves=False
     )

@@ -63,7 +63,7 @@ def test_no_advice_is_given_by_a_model_that_reads_the_bogie(tmp_path):
 
 
 def test_on_track_that_alerts_all_the_way_the_worst_defects_get_advice(engine):
-    rationed = RideEngine(engine.model, RideSettings(advice_per_100_km=5))
+    rationed = RideEngine(engine.model, RideSettings(advice_ration=5))
     run = track(20)
     for n, mm in enumerate(np.random.default_rng(0).uniform(11, 19, 99), start=1):
         dip(run, 200 * n, mm)
@@ -74,7 +74,7 @@ def test_on_track_that_alerts_all_the_way_the_worst_defects_get_advice(engine):
 
 
 def test_a_far_worse_defect_gets_advice_after_the_ration_is_spent(engine):
-    rationed = RideEngine(engine.model, RideSettings(advice_per_100_km=1))
+    rationed = RideEngine(engine.model, RideSettings(advice_ration=1))
     run = track(2)
     for n, mm in enumerate([12, 12.3, 12.6, 12.9, 20], start=1):
         dip(run, 300 * n, mm)

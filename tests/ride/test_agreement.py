@@ -35,7 +35,7 @@ def livelier(signal):
     ("change", "kind"),
     [
         (livelier, "suspension"),
-        (lambda signal: 0.6 * livelier(signal), "drift"),
+        (lambda signal: (signal + livelier(signal)) / 2, "drift"),
         (lambda signal: 2 * signal, "sensor"),
         (lambda signal: -signal, "sensor"),
         (lambda signal: signal + 0.4, "sensor"),

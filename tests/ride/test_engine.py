@@ -48,7 +48,7 @@ def uncut(request, shipped, tmp_path_factory):
     toy = toy_coach(tmp_path_factory.mktemp("toy"), look_ahead=30, gain=2)
     engines = {
         "shipped": shipped,
-        "own model": RideEngine(toy, RideSettings(advice_per_100_km=1)),
+        "own model": RideEngine(toy, RideSettings(advice_ration=1)),
         "peak to peak": RideEngine(toy, RideSettings(profile=Preset("ride-cfr-299"))),
     }
     return ride(engines[request.param], eventful_run())

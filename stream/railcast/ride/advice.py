@@ -9,7 +9,7 @@ from railcast.ride.samples import GEOMETRY, SPEED, Block
 from railcast.ride.spells import Spell
 from railcast.ride.trail import detach
 
-HORIZON = 400_000  # samples, 100 km, over which the work is rationed
+HORIZON = 800_000  # samples, 200 km, over which the work is rationed
 MUCH_WORSE = 1.1
 
 

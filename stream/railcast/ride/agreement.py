@@ -20,8 +20,8 @@ TOLERANCE = 0.25  # error as a share of the prediction, for a model that is at l
 SCORE_FACTOR = 2.5  # ... this much better than that on held-out data
 NOISE_MS2 = 0.02  # an error this small is never a fault
 OFFSET_MS2 = 0.2  # nor is an offset this small
-UNRELATED, ALIKE = 0.3, 0.98  # correlations; outside them it is the sensor that is wrong
-LIVELIER = 1.1  # measured over predicted
+UNRELATED, ALIKE = 0.1, 0.98  # correlations; outside them it is the sensor that is wrong
+BROKEN = 2  # times the allowed error: more than wear or load would explain
 
 CAUSES: dict[RideKind, str] = {
     "sensor": "Suspect the sensor",
@@ -99,7 +99,7 @@ def _diagnose(
     elif not UNRELATED * spread < abs(mean.shared) < ALIKE * spread:
         kind = "sensor"
     else:
-        kind = "suspension" if mean.measured > LIVELIER**2 * mean.predicted else "drift"
+        kind = "suspension" if value > BROKEN * limit else "drift"
     return Finding(
         kind=kind,
         rule=f"{axis}-agreement",

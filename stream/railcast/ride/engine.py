@@ -42,7 +42,7 @@ class RideEngine:
         self.profile = settings.profile.load(RideProfile)
         self._layout = lru_cache(partial(Layout, model.card))
         self._judge = Judge(self.profile, model.card)
-        self._adviser = Adviser(model, self.profile, settings.advice_per_100_km)
+        self._adviser = Adviser(model, self.profile, settings.advice_ration)
         # Once it has seen this much freed, glibc keeps such memory instead of returning it to the
         # system after every piece. The page faults would be a third of the engine's time.
         np.empty(SCRATCH_BYTES, np.uint8)
