@@ -1,4 +1,4 @@
-"""The reference coach: a CRH380A trailer of 30 degrees of freedom, in SI units.
+"""The reference coach: a CRH380A car of 30 degrees of freedom, in SI units.
 
 docs/simulators.md says where each figure comes from, and which are assumed.
 """

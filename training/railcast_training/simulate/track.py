@@ -16,6 +16,7 @@ RAIL_SPACING_MM = 1500.0
 TWIST_BASE_M = 3.0
 LENGTH_KM = (0.1, 5000.0)
 SPEED_KMH = (5.0, 350.0)
+ROUGHNESS = (0.0, 10.0)
 
 # The German low-interference spectra: corners in rad/m, and levels in m·rad.
 OMEGA_C, OMEGA_R, OMEGA_S = 0.8246, 0.0206, 0.438
@@ -55,6 +56,7 @@ def simulate_track(
     """
     _check("the length in km", (km, km), LENGTH_KM)
     _check("the speed in km/h", speed_kmh, SPEED_KMH)
+    _check("the roughness", roughness, ROUGHNESS)
     # A stream each, so that the same seed gives the same line with or without its defects.
     driver, surveyor, ballast, wear = np.random.default_rng(seed).spawn(4)
     position = np.arange(round(km * 1000 / SPACING_M)) * SPACING_M
