@@ -28,6 +28,7 @@ UNITS, BATCH = 32, 32
 MONTH_DAYS, YEAR_DAYS = 30, 365
 OUTLIER_SIGMAS, LEAST_OUTLIER_MM = 4, 0.5
 FEWEST_READINGS = 5 * WINDOW
+CANDIDATE_TRAINS = 10
 WHEELSET = WHEEL[:-1]
 
 
@@ -54,6 +55,13 @@ class Series:
     @property
     def split(self) -> int:
         return round(TRAINING_SHARE * len(self.day))
+
+    @property
+    def ahead(self) -> Array:
+        """Days from the split to each later reading; NaN after a year, or after a turning."""
+        days = self.day[self.split :] - self.day[self.split - 1]
+        unturned = self.life[self.split :] == self.life[self.split - 1]
+        return np.where(unturned & (days <= YEAR_DAYS), days, np.nan)
 
 
 class Forecast(NamedTuple):
@@ -96,11 +104,9 @@ def compare_wheels(
     seed: int = 0,
     progress: Progress = quietly,
 ) -> WheelComparison:
-    """The paper's table, pooled over the `wheelsets` most often read, from different trains."""
-    chosen = _most_read(readings, wheelsets)
-    their_trains = readings.join(chosen, "train", "semi")
-    turnings = assess_fleet(WheelEngine(WheelModel()), their_trains).turnings
-    every_series, errors = list(_series(chosen, turnings)), []
+    """The paper's table, over the `wheelsets` that run longest after the split without turning."""
+    chosen = sorted(_wheelsets(readings), key=_reach, reverse=True)[:wheelsets]
+    every_series, errors = [series for wheelset in chosen for series in wheelset], []
     for done, series in enumerate(every_series, 1):
         forecasts = {"last reading": _last_reading(series), "straight line": _line(series)}
         forecasts |= {name: _learn(build, series, epochs, seed) for name, build in NETS.items()}
@@ -108,10 +114,9 @@ def compare_wheels(
         progress(done / len(every_series))
     pooled = pl.concat(errors)
     one_step, year_ahead = _table(pooled, "one_step"), _table(pooled, "rolled")
-    reach = pooled.drop_nulls("rolled")["days_ahead"].to_numpy().max(initial=0)
     findings = [
-        f"Scored: the last 20% of the readings of {chosen.n_unique(WHEEL)} wheels, outliers aside.",
-        f"Rolled forecasts are scored until the next turning, and for at most {reach:.0f} days.",
+        f"Wheelsets scored: {len(chosen)}, on the last 20% of their readings, outliers aside.",
+        f"Rolled forecasts reach {_reach(every_series):.0f} days, and stop at the next turning.",
         _verdict("One step ahead", one_step),
         _verdict("Rolled forward", year_ahead),
     ]
@@ -141,27 +146,33 @@ def without_outliers(sizes: Array) -> Array:
     return np.where(np.abs(off) > max(OUTLIER_SIGMAS * noise, LEAST_OUTLIER_MM), np.nan, sizes)
 
 
-def _most_read(readings: pl.DataFrame, wheelsets: int) -> pl.DataFrame:
-    """The usable readings of the best-known wheelsets: one from each train before any second."""
+def _wheelsets(readings: pl.DataFrame) -> Iterator[list[Series]]:
+    """Each wheelset of the trains that are read most, with the turnings that Railcast finds."""
     enough = pl.max_horizontal(pl.col(QUANTITIES).count()).over(WHEEL) >= FEWEST_READINGS
     sized = pl.any_horizontal(pl.col(QUANTITIES).is_not_null())
-    usable = screen(readings, None)[0].unique().filter(sized, enough)
+    usable = screen(readings, None)[0].filter(sized, enough)
+    trains = usable.group_by("train").len().top_k(CANDIDATE_TRAINS, by=["len", "train"])
+    usable = usable.join(trains, "train", "semi").unique().filter(enough)
     if usable.is_empty():
         raise InputError(f"the paper's method needs a wheel with {FEWEST_READINGS} readings")
-    ranked = usable.group_by(WHEELSET).len().sort(pl.col("len").cast(int).neg(), *WHEELSET)
-    chosen = ranked.sort(pl.int_range(pl.len()).over("train"), maintain_order=True).head(wheelsets)
-    return usable.join(chosen, WHEELSET, "semi", nulls_equal=True)
-
-
-def _series(readings: pl.DataFrame, turnings: pl.DataFrame) -> Iterator[Series]:
-    for rows in readings.sort(*WHEEL, "time", "turned", *QUANTITIES).partition_by(WHEEL):
+    engine = WheelEngine(WheelModel())
+    turnings = assess_fleet(engine, readings.join(trains, "train", "semi")).turnings
+    for rows in usable.sort(*WHEEL, "time", "turned", *QUANTITIES).partition_by(WHEELSET):
         turned = turnings.join(rows.head(1), WHEELSET, "semi", nulls_equal=True)["date"].sort()
-        day = rows["time"].dt.epoch("s").to_numpy() / DAY_S
-        life = np.searchsorted(turned.dt.epoch("d"), day, "right")
-        for quantity in QUANTITIES:
-            if rows[quantity].count() >= FEWEST_READINGS:
-                measured = without_outliers(rows[quantity].to_numpy())
-                yield Series(rows["side"][0], quantity, day, life, measured, repair(day, measured))
+        yield [series for wheel in rows.partition_by("side") for series in _series(wheel, turned)]
+
+
+def _series(wheel: pl.DataFrame, turned: pl.Series) -> Iterator[Series]:
+    day = wheel["time"].dt.epoch("s").to_numpy() / DAY_S
+    life = np.searchsorted(turned.dt.epoch("d"), day, "right")
+    for quantity in QUANTITIES:
+        if wheel[quantity].count() >= FEWEST_READINGS:
+            measured = without_outliers(wheel[quantity].to_numpy())
+            yield Series(wheel["side"][0], quantity, day, life, measured, repair(day, measured))
+
+
+def _reach(every_series: list[Series]) -> float:
+    return max(float(np.nan_to_num(series.ahead).max()) for series in every_series)
 
 
 def _last_reading(series: Series) -> Forecast:
@@ -212,18 +223,15 @@ def _train(net: nn.Module, windows: Tensor, following: Tensor, epochs: int) -> N
 
 def _errors(series: Series, model: str, forecast: Forecast) -> pl.DataFrame:
     """A row for each scored reading. No forecast answers for a turning that was yet to come."""
-    scored, origin = slice(series.split, None), series.split - 1
-    measured, life = series.measured[scored], series.life[scored]
-    ahead = series.day[scored] - series.day[origin]
-    within_reach = (life == series.life[origin]) & (ahead <= YEAR_DAYS)
+    measured = series.measured[series.split :]
+    unturned = np.diff(series.life[series.split - 1 :]) == 0
     columns = {
         "quantity": series.quantity,
         "model": model,
         "side": series.side,
-        "days_ahead": ahead,
         "measured": measured,
-        "one_step": np.where(life == series.life[origin:-1], forecast.one_step - measured, np.nan),
-        "rolled": np.where(within_reach, forecast.rolled - measured, np.nan),
+        "one_step": np.where(unturned, forecast.one_step - measured, np.nan),
+        "rolled": np.where(np.isfinite(series.ahead), forecast.rolled - measured, np.nan),
     }
     return pl.DataFrame(columns, nan_to_null=True)
 
