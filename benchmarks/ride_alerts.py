@@ -17,7 +17,7 @@ from tests.ride.simulated import as_block, as_own_model, defective_track, try_ad
 DEFECTS = 50
 SPEED_BANDS = (60, 120), (120, 200), (200, 320)
 FAILS_AT_M = 4000
-ROUGH, ROUGH_KM = 6, 200  # times as rough as good track, and how far
+ROUGH, ROUGH_KM = 6, 250  # times as rough as good track, and how far
 CHUNK = 65_536  # samples, as from a file
 MESSAGE = 83  # a quarter of a second at 300 km/h
 

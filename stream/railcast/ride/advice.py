@@ -9,7 +9,7 @@ from railcast.ride.samples import GEOMETRY, SPEED, Block
 from railcast.ride.spells import Spell
 from railcast.ride.trail import detach
 
-HORIZON = 800_000  # samples, 200 km, over which the work is rationed
+HORIZON = 2_000_000  # samples, 500 km, over which the work is rationed
 MUCH_WORSE = 1.1
 
 
@@ -72,8 +72,8 @@ class Adviser:
         """Once the ration is spent the bar rises, until a defect must be far the worst yet."""
         if len(advised) >= 3 * self._ration:
             return excess > MUCH_WORSE * max(advised)
-        worse = sum(other >= excess for other in advised)
-        return worse < max(min(self._ration, 2 * self._ration - len(advised)), 1)
+        places = max(min(self._ration, 2 * self._ration - len(advised)), self._ration / 3)
+        return sum(other >= excess for other in advised) < places
 
 
 def _window(

@@ -18,7 +18,8 @@ CHUNK = 64
 DELAYS = 4  # states that hold recent inputs; they mend the gain near half the rate
 LAG = 2  # in ticks; allowing it is what lets a causal filter match the analogue one
 FITTED_HZ = np.concatenate([[0], np.geomspace(0.05, 10, 60), np.linspace(11, 80, 70)])
-DOUBLINGS = 10  # of a chunk, after which no filter remembers anything
+DOUBLINGS = 10  # of a chunk, which make more ticks than a step holds
+FORGOTTEN = 1e-12
 
 
 class FilterBank:
@@ -31,7 +32,8 @@ class FilterBank:
         a, b, c, d = (np.stack(matrices) for matrices in zip(*systems, strict=True))
 
         powers = np.stack([np.linalg.matrix_power(a, n) for n in range(CHUNK + 1)])
-        self._doublings = [np.linalg.matrix_power(a, CHUNK << n) for n in range(DOUBLINGS)]
+        doublings = (np.linalg.matrix_power(a, CHUNK << n) for n in range(DOUBLINGS))
+        self._doublings = [carry for carry in doublings if np.abs(carry).max() > FORGOTTEN]
         self._steady = (b @ np.linalg.inv(np.eye(order) - a))[:, 0]
 
         # From a chunk's inputs and first state, to its outputs and to its state after n ticks.
