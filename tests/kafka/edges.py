@@ -1,7 +1,9 @@
 """What the tests of the senders and the depot's readers share."""
 
 import signal
-import time
+import subprocess
+import sys
+import threading
 from contextlib import contextmanager
 from datetime import datetime
 
@@ -9,10 +11,12 @@ import numpy as np
 from kafka import TopicPartition
 
 from railcast.alerts import WheelAlert
+from railcast.kafka.broker.processes import tethered
 from railcast.kafka.clients import open_admin, open_consumer, open_producer
 from railcast.kafka.messages import as_block, decode_samples, encode
 from railcast.kafka.topics import create_missing
 from railcast.ride.samples import Block
+from tests.kafka.worker.cluster import PATIENCE_S
 
 
 def block(start, stop, last=False):
@@ -81,9 +85,33 @@ def tunnel(broker):
         broker.process.send_signal(signal.SIGCONT)
 
 
-def eventually(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.2)
-    return result
+@contextmanager
+def python(*arguments, **options):
+    """A process that runs until the block ends, or until a test has waited too long for it."""
+    command = [sys.executable, *map(str, arguments)]
+    with tethered(command, stdout=subprocess.PIPE, text=True, **options) as process:
+        deadline = threading.Timer(PATIENCE_S, process.kill)
+        deadline.start()
+        try:
+            yield process
+        finally:
+            deadline.cancel()
+
+
+def started(*arguments, **options):
+    return python("-m", "railcast", *arguments, **options)
+
+
+def railcast(*arguments):
+    """What a `railcast` command prints, which must succeed."""
+    with started(*arguments) as command:
+        printed = command.stdout.read()
+        assert command.wait() == 0
+    return printed
+
+
+def config_file(kafka, folder):
+    path = folder / "railcast.toml"
+    keys = ("broker", "prefix", "partitions", "wait_s")
+    path.write_text("".join(f"kafka.{key} = {getattr(kafka, key)!r}\n" for key in keys))
+    return path

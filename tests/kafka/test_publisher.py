@@ -12,7 +12,8 @@ from railcast.kafka.publisher import Publisher, SpoolingPublisher
 from railcast.kafka.settings import KafkaSettings
 from railcast.ride.samples import Block, Run
 from railcast.wheels.readings import READINGS
-from tests.kafka.edges import block, eventually, kept, spans, tunnel
+from tests.kafka.edges import block, kept, spans, tunnel
+from tests.kafka.worker.cluster import wait_until
 
 RUN = Run("V1", "monday")
 
@@ -79,7 +80,7 @@ def test_in_a_tunnel_the_spool_accepts_at_once_and_then_catches_up_in_order(
         with tunnel(broker):
             for span in expected[1:]:
                 publisher.send_block(RUN, block(*span))
-            eventually(lambda: "spooling to" in caplog.text)
+            wait_until(lambda: "spooling to" in caplog.text, "the link is given up")
             assert publisher.waiting == len(expected) - 1
 
         publisher.flush()

@@ -4,12 +4,19 @@ import socket
 import ssl
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any, TypeVar
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
-from kafka.errors import KafkaError, KafkaTimeoutError, SaslAuthenticationFailedError
+from kafka.errors import (
+    KafkaConnectionError,
+    KafkaError,
+    KafkaTimeoutError,
+    SaslAuthenticationFailedError,
+)
 from kafka.net.compat import KafkaNetClient
+from kafka.net.manager import KafkaConnectionManager
+from kafka.net.selector import NetworkSelector
 
 from railcast.errors import BrokerError, ConfigError
 from railcast.kafka.settings import KafkaSettings
@@ -53,8 +60,6 @@ def broker_errors(settings: KafkaSettings) -> Iterator[None]:
     where = f"Kafka at {settings.broker}"
     try:
         yield
-    except SaslAuthenticationFailedError as error:
-        raise BrokerError(f"{where} refused the name or password in [kafka.sasl]") from error
     except KafkaTimeoutError as error:
         raise BrokerError(f"{where} did not answer in time over {settings.protocol}") from error
     except KafkaError as error:
@@ -75,10 +80,12 @@ def _open(kind: Callable[..., Client], settings: KafkaSettings, options: dict[st
         config["sasl_mechanism"] = sasl.mechanism
         config["sasl_plain_username"] = sasl.username
         config["sasl_plain_password"] = sasl.password()
-    _await_listener(settings, context)
+    listener = _await_listener(settings, context)
 
     # A client that fails to start would leave its thread and its sockets behind.
     with ExitStack() as on_failure, broker_errors(settings):
+        if sasl:
+            _try_password(config | {"bootstrap_servers": listener})
 
         def network(**config: Any) -> KafkaNetClient:
             opened = KafkaNetClient(**config)
@@ -90,8 +97,8 @@ def _open(kind: Callable[..., Client], settings: KafkaSettings, options: dict[st
     return client
 
 
-def _await_listener(settings: KafkaSettings, context: ssl.SSLContext | None) -> None:
-    """Wait for a broker to listen, and name the cause if none does: kafka-python only times out."""
+def _await_listener(settings: KafkaSettings, context: ssl.SSLContext | None) -> str:
+    """The address of a broker that listens; or else the cause, where kafka-python times out."""
     addresses = settings.addresses
     deadline = time.monotonic() + settings.wait_s
     while True:
@@ -101,7 +108,7 @@ def _await_listener(settings: KafkaSettings, context: ssl.SSLContext | None) -> 
                 with socket.create_connection((host, port), timeout_s) as link:
                     if context:
                         context.wrap_socket(link, server_hostname=host).close()
-                return
+                return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
             except ssl.SSLCertVerificationError as error:
                 raise BrokerError(
                     f"Kafka at {host}:{port} is not trusted ({error.verify_message}); "
@@ -114,3 +121,17 @@ def _await_listener(settings: KafkaSettings, context: ssl.SSLContext | None) -> 
                 f"cannot reach Kafka at {settings.broker} over {settings.protocol}: {cause}"
             )
         time.sleep(RETRY_S)
+
+
+def _try_password(config: dict[str, Any]) -> None:
+    """Sign in once: kafka-python retries a wrong password, and then reports only a time-out."""
+    with closing(NetworkSelector()) as net, closing(KafkaConnectionManager(net, **config)) as links:
+        link = links.get_connection(links.cluster.bootstrap_brokers()[0].node_id)
+        try:
+            links.run(links.wait_for, link.init_future, config["bootstrap_timeout_ms"])
+        except (SaslAuthenticationFailedError, KafkaConnectionError) as error:
+            # The broker refuses and hangs up, and kafka-python may notice only the second.
+            raise BrokerError(
+                f"Kafka at {config['bootstrap_servers']} broke off the sign-in; "
+                "check the name and the password in [kafka.sasl]"
+            ) from error

@@ -156,10 +156,12 @@ def _ends(
 
 
 def _is_caught_up(consumer: KafkaConsumer, ends: dict[TopicPartition, int]) -> bool:
-    mine = consumer.assignment()
-    if not mine:  # still joining its group, or in a group with more members than partitions
-        return bool(consumer.group_metadata().generation_id > 0)
-    return all((consumer.position(each, POLL_MS) or 0) >= ends[each] for each in mine)
+    if mine := consumer.assignment():
+        return all((consumer.position(each, POLL_MS) or 0) >= ends[each] for each in mine)
+    # It is still joining, or its group has more members than there are partitions.
+    return bool(consumer.config["group_id"]) and all(
+        (consumer.committed(each, timeout_ms=SESSION_MS) or 0) >= end for each, end in ends.items()
+    )
 
 
 def _decoded(record: Record, decode: Callable[[bytes], M]) -> M | None:

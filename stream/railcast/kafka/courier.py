@@ -40,7 +40,8 @@ class Courier:
         while True:
             try:
                 with closing(Link(self._settings)) as link:
-                    return self._deliver_until_stopped(link)
+                    self._deliver_until_stopped(link)
+                return
             except Exception as error:  # whatever it was, giving up would strand the spool
                 if str(error) != self._trouble:
                     log.warning("%s; spooling to %s", error, self._spool.path)
