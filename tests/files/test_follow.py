@@ -90,6 +90,19 @@ def test_the_run_ends_when_its_file_does(tmp_path, follow, disturb):
     assert "truncated or replaced" in run.notes[-1]
 
 
+def test_a_file_rotated_after_opening_is_still_the_one_that_is_read(tmp_path, follow):
+    run = open_run(path := save(tmp_path, RUN), follow=follow)
+    save(tmp_path, a_run(seed=1), "new.csv").replace(path)
+    assert_same(samples_of(run), RUN)
+    assert follow.replaced
+
+
+def test_a_file_overwritten_after_opening_lends_the_run_none_of_its_rows(tmp_path, follow):
+    run = open_run(path := save(tmp_path, RUN), follow=follow)
+    a_run(2000, seed=1).write_csv(path)
+    assert [(block.stop, block.last) for block in run.blocks()] == [(0, True)]
+
+
 def test_a_file_replaced_before_its_first_rows_is_awaited_again(tmp_path, follow):
     path = save(tmp_path, "stale\n")
     Timer(0.2, save(tmp_path, RUN, "new.csv").replace, [path]).start()

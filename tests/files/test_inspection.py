@@ -23,9 +23,9 @@ def test_the_config_printed_for_foreign_headers_works_once_filled_in(tmp_path, c
     path = save(tmp_path, RUN.rename({"position_m": "Weg", "speed_kmh": "Sped"}))
     inspect([path])
     config = capsys.readouterr().out.split("start from:")[1]
-    config = config.replace('# position_m = { header = ""', 'position_m = { header = "Weg"')
+    config = config.replace('# position_m = ""', 'position_m = "Weg"')
     config = config.replace("# speed_kmh", "speed_kmh")
-    assert tomllib.loads(config)["files"]["columns"]["speed_kmh"]["header"] == "Sped"
+    assert tomllib.loads(config)["files"]["columns"]["speed_kmh"] == "Sped"
     inspect([path], save(tmp_path, config, "config.toml"))
     assert "400 samples" in capsys.readouterr().out
 

@@ -7,7 +7,7 @@ import xlsxwriter
 
 from railcast.errors import InputError
 from railcast.files.readings import read_readings
-from railcast.files.settings import Layout
+from railcast.files.settings import FileSettings, Layout
 from railcast.wheels.readings import READINGS
 from tests.files.exports import read_wheels, save
 
@@ -120,7 +120,8 @@ def test_a_whole_column_that_is_wrong_is_refused(tmp_path, text, message):
 
 
 def test_after_follows_before_on_one_day_as_a_turning(tmp_path):
-    text = "date,train,axle,side,state,diameter\n2024-01-31,T,1,L,Before,830\n2024-01-31,T,1,L,AFTER,825"
+    rows = "2024-01-31,T,1,L,Before,830\n2024-01-31,T,1,L,AFTER,825"
+    text = "date,train,axle,side,state,diameter\n" + rows
     assert read_wheels(tmp_path, text).readings["turned"].to_list() == [False, True]
 
 
@@ -167,3 +168,21 @@ def test_every_sheet_of_readings_is_read_and_the_others_are_noted(tmp_path):
     ]
     assert "sheet 'Limits': skipped" in file.notes[0]
     assert "trains '007', '7' look alike" in file.notes[-1]
+
+
+def test_a_workbooks_numbers_are_told_from_its_text(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "depot.xlsx") as book:
+        book.add_worksheet("Empty")
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["time", "train", "axle", "side", "diameter", "odometer"])
+        sheet.write_row(1, 0, ["2024-01-31", "T1", 1, "L", 830.125, "12.345"])
+        sheet.write_row(2, 0, ["2024-01-31", "T1", 1, "R", 830.5, "12.345,5"])
+    with pytest.raises(InputError, match=r"row 2: '12\.345' in 'odometer'.*set decimal"):
+        read_readings(path)
+    readings = read_readings(path, FileSettings(decimal=",")).readings
+    assert readings["diameter_mm", "odometer_km"].rows() == [(830.125, 12_345), (830.5, 12_345.5)]
+
+
+@pytest.mark.parametrize(("usual", "read"), [("830", None), ("1001", 999)])
+def test_999_is_a_diameter_only_among_wheels_of_that_size(tmp_path, usual, read):
+    assert read_wheels(tmp_path, sized(usual, usual, "999")).readings["diameter_mm"][2] == read

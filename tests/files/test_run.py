@@ -181,7 +181,7 @@ def test_the_files_of_several_sensors_are_joined_on_position(tmp_path, run):
 
 def test_what_a_joined_sensor_did_not_cover_is_missing_and_noted(tmp_path):
     track, _ = sensors(tmp_path, RUN)
-    run = open_run([track, save(tmp_path, RUN[100:350].select(POSITION + 0.1, BODY))])
+    run = open_run([save(tmp_path, RUN[100:350].select(POSITION + 0.1, BODY)), track])
     covered = pl.int_range(400).is_between(100, 349)
     assert_same(samples_of(run), RUN.with_columns(pl.when(covered).then(BODY)))
     assert "that it lacks: 150" in run.notes[0]

@@ -1,11 +1,10 @@
 """Cells as people and spreadsheets write them, read as numbers and labels."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 import polars as pl
 
 from railcast.files.settings import FileSettings
-from railcast.files.table import Table
 
 _MISSING = (
     r"(?i)^([-+]?(nan|inf|infinity)|n\.?/?a\.?|null|none|nil|missing|[-–—?./*]+|\\N|#[A-Z].*)$"
@@ -44,7 +43,7 @@ def read_labels(cells: pl.Series) -> pl.Series:
     return each_distinct(cells, read)
 
 
-def read_words(cells: pl.Series, words: dict[str, Iterable[str]]) -> pl.Series:
+def read_words(cells: pl.Series, words: Mapping[str, Iterable[str]]) -> pl.Series:
     """The key whose words hold each cell, whatever its case; null if there is none."""
     meanings = {word: key for key, spellings in words.items() for word in spellings}
 
@@ -62,7 +61,9 @@ class Numbers:
     only one way.
     """
 
-    def __init__(self, sample: Iterable[pl.Series], settings: FileSettings, table: Table) -> None:
+    def __init__(
+        self, sample: Iterable[pl.Series], settings: FileSettings, usual: str | None
+    ) -> None:
         self._settings = settings
         texts = [cells for cells in sample if cells.dtype == pl.String]
         ways = _both_ways(pl.concat([pl.Series(dtype=pl.String), *texts]).unique())
@@ -72,8 +73,7 @@ class Numbers:
             if (ways[mark].is_not_null() & ways[other].is_null()).any()
         ]
         self._mark = settings.decimal or (shown[0] if len(shown) == 1 else None)
-        self.decimal = self._mark or (None if shown else table.usual_decimal)
-        self._points_are_plain = self.decimal == "." or table.stores_numbers
+        self.decimal = self._mark or (None if shown else usual)
         self._sentinels = (
             pl.Series([str(word) for word in settings.missing], dtype=pl.String)
             .cast(pl.Float64, strict=False)
@@ -84,7 +84,7 @@ class Numbers:
         """Floats; null for a missing value, and for a cell that `unread` then finds."""
         if cells.dtype != pl.String:
             values = cells.cast(pl.Float64)
-        elif self._points_are_plain:
+        elif self.decimal == ".":
             values = cells.cast(pl.Float64, strict=False)
             if values.null_count() > cells.null_count():
                 values = values.fill_null(self._read_text(cells.set(values.is_not_null(), None)))

@@ -1,5 +1,6 @@
 """One table of a run, as samples in Railcast's channels."""
 
+import math
 from collections.abc import Collection, Iterator
 from itertools import groupby
 from operator import itemgetter
@@ -29,8 +30,8 @@ _KILOMETRE = "position_km"
 _LABELS = ("line", "track")
 # Each centre line, and the channel by which its left rail exceeds its right.
 _CENTRE_LINES = {"level_mm": "cross_level_mm", "alignment_mm": "gauge_mm"}
-_CHAINAGE = r"^\p{L}{0,3} ?(\d+) ?\+ ?(\d+(?:[.,]\d*)?)$"
-_DEGREES = r"^([NSEW]?) ?(-?\d+(?:[.,]\d*)?) ?°? ?([NSEW]?)$"
+_CHAINAGE = r"^\p{L}{0,3} ?([0-9]+) ?\+ ?([0-9]+(?:[.,][0-9]*)?)$"
+_DEGREES = r"^([NSEW]?) ?(-?[0-9]+(?:[.,][0-9]*)?) ?°? ?([NSEW]?)$"
 _GAUGE_SPREAD_MM = 60  # no standard-gauge track is further from it, and no other gauge nearer
 
 
@@ -134,9 +135,11 @@ class RunTable:
         ):
             return source.convert(self._numbers(chunk, source)) * metres_each
         km, metres = cells.str.extract_groups(_CHAINAGE).struct.unnest()
-        chainage = km.cast(pl.Float64) * 1e3 + metres.str.replace(",", ".").cast(pl.Float64)
+        chainage: pl.Series = km.cast(pl.Float64) * 1e3 + metres.str.replace(",", ".").cast(
+            pl.Float64
+        )
         plain = self._numbers(chunk.with_columns(cells.set(km.is_not_null(), None)), source)
-        as_written = chainage * np.sign(source.scale) + source.offset * metres_each
+        as_written = chainage * math.copysign(1, source.scale) + source.offset * metres_each
         return as_written.fill_null(source.convert(plain) * metres_each)
 
     def _channel(self, chunk: pl.DataFrame, name: str) -> pl.Series:

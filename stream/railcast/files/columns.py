@@ -72,7 +72,7 @@ class Columns:
     def numbers(self) -> Numbers:
         sample = [source.cells(self.head) for source in self.sources.values() if source.unit]
         sample = sample if len(sample) > 1 else self.head.get_columns()
-        return Numbers(sample, self.settings, self.table)
+        return Numbers(sample, self.settings, self.table.usual_decimal)
 
     def holds_numbers(self, source: Source) -> bool:
         cells = source.cells(self.head)
@@ -186,6 +186,8 @@ class Columns:
                 f"{text!r} is in {unit}, which {name} cannot be;"
                 f" set the right header or unit under [files.columns.{name}]"
             )
+        if in_header and unit != in_header:
+            self.notes.add(f"{text!r} was read as {unit}, which overrides its header")
         assumed = not stated and claim != Claim.OWN_NAME
         return Source(index, text, unit, assumed, column.sign * factors[unit], column.offset)
 

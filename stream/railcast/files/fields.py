@@ -40,6 +40,10 @@ def on_side(name: str, side: str) -> str:
     return name.replace("_mm", f"_{side}_mm")
 
 
+def sideless(name: str) -> str:
+    return name.replace("_left", "").replace("_right", "")
+
+
 def _with_sides(name: str, field: Field) -> Iterator[tuple[str, Field]]:
     yield name, field
     if field.sided:

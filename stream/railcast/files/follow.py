@@ -2,14 +2,14 @@
 
 import os
 import time
+import weakref
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
 
 from railcast.errors import InputError
 
 POLL_S = 0.05
-_WITNESS_BYTES = 256
+_WITNESS_BYTES = 4096
 
 
 class Stopped(InputError):
@@ -22,6 +22,7 @@ class Follow:
     def __init__(self) -> None:
         self.replaced = False  # the run ended because its file was truncated or replaced
         self._stopping = self._finishing = False
+        self._files: dict[Path, _HeldFile] = {}
 
     def stop(self) -> None:
         """Stop reading and leave the run open, so that following it again resumes it."""
@@ -31,42 +32,60 @@ class Follow:
         """Read what has been written, and end the run there."""
         self._finishing = True
 
+    def forget(self) -> None:
+        """Let go of the files, to follow whatever now has their names."""
+        self._files, self.replaced = {}, False
+
     def read(self, path: Path, sizes: Iterator[int]) -> Iterator[bytes]:
-        """The bytes of `path` as they are written, until the run ends."""
-        while not path.exists():
+        """The bytes of the file that `path` named when first read, until the run ends."""
+        while path not in self._files and not path.exists():
             self._stopping |= self._finishing  # there is no run to finish
             self._raise_if_stopped(path)
             time.sleep(POLL_S)
-        with path.open("rb", buffering=0) as file:
-            witness = b""
-            while True:
-                self._raise_if_stopped(path)
-                # Looked at before the read, so that the old file's last rows are not lost.
-                finishing, moved = self._finishing, _is_replaced(file, path)
-                data = file.read(next(sizes))
-                intact = _still_holds(file, witness + data)
-                if data and intact:
-                    witness = (witness + data[-_WITNESS_BYTES:])[-_WITNESS_BYTES:]
-                    yield data
-                elif finishing or moved or not intact:
-                    self.replaced |= moved or not intact
-                    return
-                else:
-                    time.sleep(POLL_S)
+        if path not in self._files:
+            self._files[path] = _HeldFile(path)
+        file, offset = self._files[path], 0
+        while True:
+            self._raise_if_stopped(path)
+            # Looked at before the read, so that the old file's last rows are not lost.
+            finishing, moved = self._finishing, file.has_lost_its_name()
+            data = file.read(offset, next(sizes))
+            if data:
+                offset += len(data)
+                yield data
+            elif finishing or moved or data is None:
+                self.replaced |= moved or data is None
+                return
+            else:
+                time.sleep(POLL_S)
 
     def _raise_if_stopped(self, path: Path) -> None:
         if self._stopping:
             raise Stopped(f"{path}: stopped while waiting for samples")
 
 
-def _is_replaced(file: BinaryIO, path: Path) -> bool:
-    try:
-        return not os.path.samestat(os.fstat(file.fileno()), path.stat())
-    except FileNotFoundError:
-        return True
+class _HeldFile:
+    """An open file, which stays readable when another takes its name."""
 
+    def __init__(self, path: Path) -> None:
+        self._path, self._file = path, path.open("rb", buffering=0)
+        weakref.finalize(self, self._file.close)
+        self._end, self._ending = 0, b""  # of all that has been read
 
-def _still_holds(file: BinaryIO, latest: bytes) -> bool:
-    """Whether the bytes last read are still there. Size alone misses a file that has regrown."""
-    file.seek(-len(latest), os.SEEK_CUR)
-    return file.read(len(latest)) == latest
+    def read(self, offset: int, size: int) -> bytes | None:
+        """None once the file is overwritten. Its size would miss one that has grown again."""
+        self._file.seek(offset)
+        data = self._file.read(size)
+        self._file.seek(self._end - len(self._ending))
+        if self._file.read(len(self._ending)) != self._ending:
+            return None
+        if offset + len(data) > self._end:
+            self._ending = (self._ending + data[self._end - offset :])[-_WITNESS_BYTES:]
+            self._end = offset + len(data)
+        return data
+
+    def has_lost_its_name(self) -> bool:
+        try:
+            return not os.path.samestat(os.fstat(self._file.fileno()), self._path.stat())
+        except FileNotFoundError:
+            return True

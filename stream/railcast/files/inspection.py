@@ -10,7 +10,7 @@ import polars as pl
 
 from railcast.errors import InputError
 from railcast.files.columns import Columns, open_columns
-from railcast.files.fields import Job
+from railcast.files.fields import Field, Job, sideless
 from railcast.files.formats import Paths, as_paths
 from railcast.files.readings import read_readings
 from railcast.files.run import open_run
@@ -109,32 +109,29 @@ def _config(tables: list[Columns]) -> str:
     unused = list(dict.fromkeys(it.header for table in tables for it in table.unused))
     sources = {name: source for table in tables for name, source in table.sources.items()}
     lines = [
-        f"{_setting(name, source.header, source.unit)}  # check the unit"
-        for name, source in sources.items()
-        if source.unit_assumed and name not in tables[0].settings.columns
+        f'{name} = {{ header = {_quoted(it.header)}, unit = "{it.unit}" }}  # check the unit'
+        for name, it in sources.items()
+        if it.unit_assumed and name not in tables[0].settings.columns
     ]
     if unused:
         lines.append(f"# Not used: {', '.join(map(_quoted, unused))}")
-        lines += _blanks(tables[0], set(sources), unused)
+        lines.append('# Give each a name below; with a unit, as { header = "...", unit = "..." }.')
+        lines += _blanks(tables[0].fields, set(sources), unused)
     return "\n".join(["[files.columns]", *lines]) if lines else ""
 
 
-def _blanks(table: Columns, found: set[str], unused: list[str]) -> Iterator[str]:
-    def whole(name: str) -> str:
-        return name.replace("_left", "").replace("_right", "").replace("position_km", POSITION)
-
-    covered = set(map(whole, found))
+def _blanks(fields: dict[str, Field], found: set[str], unused: list[str]) -> Iterator[str]:
+    """These give no unit, which would override the one in a header that is filled in."""
+    # Another form of a column that was found is not wanted; its other side is.
+    settled = found | {sideless(name) for name in found}
+    settled |= {name for name in fields if sideless(name) in found}
+    for twins in ({POSITION, "position_km"}, {"time", "date"}):
+        settled |= twins if twins & found else set()
     headers = {header.casefold(): header for header in unused}
-    for name, known in table.fields.items():
-        lone_side = whole(name) not in found and name != whole(name) != POSITION
-        if name not in found and (whole(name) not in covered or lone_side):
-            near = get_close_matches(known.headers[0], headers, 1)
-            yield f"# {_setting(name, headers[near[0]] if near else '', known.unit)}"
-
-
-def _setting(name: str, header: str, unit: str | None) -> str:
-    value = f'{{ header = {_quoted(header)}, unit = "{unit}" }}' if unit else _quoted(header)
-    return f"{name} = {value}"
+    for name in fields:
+        if name not in settled:
+            near = get_close_matches(fields[name].headers[0], headers, 1, cutoff=0.8)
+            yield f"# {name} = {_quoted(headers[near[0]] if near else '')}"
 
 
 def _quoted(text: str) -> str:

@@ -1,6 +1,7 @@
 """Several sensors' files of one run, joined on position as they stream."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -8,13 +9,13 @@ import polars as pl
 from railcast.common import Array
 from railcast.files.channels import Labels, RunTable
 from railcast.files.notes import Notes
-from railcast.ride.samples import POSITION, PRECISE, SPACING_M, SPEED
+from railcast.ride.samples import GEOMETRY, POSITION, PRECISE, SPACING_M, SPEED
 
 _LEG_M = 2.0**26  # longer than any chainage
 
 
 class Sensors:
-    """Tables of one stretch of a run. The first gives the samples; the others add channels."""
+    """Tables of one stretch of a run. The geometry gives the samples; the rest add channels."""
 
     def __init__(self, first: RunTable) -> None:
         self.tables = [first]
@@ -26,12 +27,15 @@ class Sensors:
 
     @property
     def notes(self) -> list[str]:
-        own = (table.notes for table in self.tables)
-        return [line for notes in (*own, *self._join_notes) for line in notes]
+        return [*chain(*(table.notes for table in self.tables), *self._join_notes)]
 
     def lacks(self, table: RunTable) -> bool:
         """Whether `table` is from another sensor: one that measured none of the same things."""
         return not _measurements(table) & set(self.channels)
+
+    def add(self, table: RunTable) -> None:
+        self.tables.append(table)
+        self.tables.sort(key=lambda table: set(GEOMETRY).isdisjoint(table.known))
 
     def samples(self) -> Iterator[tuple[Labels, pl.DataFrame]]:
         first, *others = self.tables

@@ -10,7 +10,7 @@ import polars as pl
 from railcast.files.cells import each_distinct, read_labels, read_words
 from railcast.files.columns import Columns, Source, note_absent_headers, open_columns
 from railcast.files.dates import ORDERS, needs_order, read_times
-from railcast.files.fields import SIDES, on_side
+from railcast.files.fields import SIDES, on_side, sideless
 from railcast.files.formats import Paths, as_paths
 from railcast.files.notes import Notes, listed
 from railcast.files.settings import DateOrder, FileSettings, Layout
@@ -34,7 +34,8 @@ _TURNED_WORDS = {
     },
     "turned": {"no": ("no", "n", "false", "0"), "yes": ("yes", "y", "true", "1", "x", "turned")},
 }
-_SENTINELS = [0.0, -1.0, *(sign * n for n in (99.0, 999.0, 9999.0, 99999.0) for sign in (1, -1))]
+_NINES, _NEAR_MM = [999.0, 999.9, 999.99], 60  # sentinels, unless the wheels are near that size
+_SENTINELS = [0.0, -1.0, 99.0, -99.0, 99.9, *_NINES, -999.0, 9999.0, -9999.0]
 _ODOMETER_KM = (0.0, 5e7)
 _FEW = 4  # this many bad cells may be slips, even in a short file
 
@@ -86,15 +87,16 @@ class _ReadingsTable:
     def __init__(self, columns: Columns) -> None:
         self._columns, self._sources = columns, columns.sources
         names = self._sources.keys()
-        sided = [name for name in names if "_left" in name or "_right" in name]
+        sided = [name for name in names if name != sideless(name)]
         if sided and names & set(QUANTITIES):
             raise columns.table.error(f"{listed(sided)} are for one side, but other sizes are not")
         self._row_per_wheel = "side" in names and not sided
+        if "turned_on" in names and self._sources["turned_on"] not in columns.time_sources:
+            columns.notes.add("turning dates were not used, as each row has a date of its own")
         self._aside = [SET_ASIDE.to_frame()]
         self._turned_words = self._turning_columns()
-        for name in self._sources:
-            if name.endswith("_mm"):
-                self._check_unit(name)
+        middles = {name: self._middle(name) for name in names if name.endswith("_mm")}
+        self._far_from_nines = [name for name, mm in middles.items() if abs(mm - 999) > _NEAR_MM]
 
     @property
     def set_aside(self) -> pl.DataFrame:
@@ -209,6 +211,8 @@ class _ReadingsTable:
         self._put_aside(chunk, source, unread, "is not a number")
         values = source.convert(written).fill_nan(None)
         odd = (values < low) | (values > high)
+        if name in self._far_from_nines:
+            odd |= written.is_in(_NINES)
         if not odd.any():
             return values
         sentinel = odd & written.is_in(_SENTINELS)
@@ -217,17 +221,19 @@ class _ReadingsTable:
         self._put_aside(chunk, source, (odd & ~sentinel).arg_true(), reason)
         return values.set(odd, None)
 
-    def _check_unit(self, name: str) -> None:
+    def _middle(self, name: str) -> float:
+        """The median of a size's first values, if most of them could be a wheel's."""
         columns, source = self._columns, self._sources[name]
         written, unread = columns.read_numbers(columns.head, source)
         values = source.convert(written.filter(written.is_finite() & ~written.is_in(_SENTINELS)))
         if len(unread) > max(len(values), _FEW):
             raise columns.cell_error(columns.head, source, unread[0], "is not a number, like most")
-        low, high = PLAUSIBLE_MM[name.replace("_left", "").replace("_right", "")]
+        low, high = PLAUSIBLE_MM[sideless(name)]
+        middle = float(np.median(values.to_numpy())) if len(values) else 0.0
         if (~values.is_between(low, high)).sum() > max(len(values) / 2, 1):
-            middle = float(np.median(values.to_numpy()))
             finding = f"its values are about {middle:.4g} mm, and a wheel's are {low:g} to {high:g}"
             raise columns.unit_error(name, finding, columns.other_units(name, middle, low, high))
+        return middle
 
     def _with_layout(self, chunk: pl.DataFrame, rows: pl.DataFrame, layout: Layout) -> pl.DataFrame:
         """Fill in the cars and bogies that the file does not give."""

@@ -78,7 +78,7 @@ class RunFile:
                     line = self._line or own_line
                     yield Block(start, channels, line, track)
                     start += len(frame)
-            if not start:
+            if not start and not (self.follow and self.follow.replaced):
                 raise self._first.error("the position never moves on, so there are no samples")
             nothing = {name: np.empty(0, channel_dtype(name)) for name in self.channels}
             yield Block(start, nothing, line, track, last=True)
@@ -137,7 +137,7 @@ def _await_sensors(
     """Wait for the first rows, and start again if the file is replaced before they come."""
     settings = replace(settings, skip_bad_rows=True)  # a garbled line must not blind the crew
     while True:
-        follow.replaced = False
+        follow.forget()
         try:
             parts = _open_sensors(paths, settings, channels, follow)
         except InputError:
@@ -161,7 +161,7 @@ def _open_sensors(
     parts: list[Sensors] = []
     for table in (RunTable(columns, channels) for columns in files):
         if part := next((part for part in parts if part.lacks(table)), None):
-            part.tables.append(table)
+            part.add(table)
         else:
             parts.append(Sensors(table))
     return parts

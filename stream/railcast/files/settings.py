@@ -4,7 +4,7 @@ from difflib import get_close_matches
 from typing import Annotated, Literal, TypeAlias
 
 from msgspec import Meta
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from railcast.files.fields import all_fields
 from railcast.files.units import parse_unit, units_like
@@ -65,8 +65,8 @@ class FileSettings(Settings, frozen=True):
         for name in self.columns:
             ours = self.column(name)
             columns[name] = replace(ours, header=ours.header or base.column(name).header)
-        settings = {key: getattr(self, key) or getattr(base, key) for key in self.__struct_fields__}
-        return FileSettings(**settings | {"columns": columns})
+        given = {key: value for key, value in asdict(self).items() if value}
+        return replace(base, **given | {"columns": columns})
 
 
 def _check(name: str, column: Column) -> None:

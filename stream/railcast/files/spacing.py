@@ -116,7 +116,7 @@ class _Ruler:
         high = np.maximum(np.maximum.accumulate(written - along), self._high)
         reach = np.count_nonzero(high - low <= self._rounding)
         self._low, self._high, self._counted = low[-1], high[-1], self._counted + int(reach)
-        return np.round(self._origin + along[:reach], 6)
+        return np.asarray(self._origin + along[:reach]).round(6)
 
 
 def drop_repeats(

@@ -22,7 +22,6 @@ class Table(ABC):
 
     row_word = "row"
     usual_decimal: str | None = "."  # what the format suggests where the numbers do not tell
-    stores_numbers = False  # it holds numbers as such, and gives them as text with a point
 
     def __init__(self, path: Path, sheet: str | None = None) -> None:
         self.path = path
@@ -120,15 +119,14 @@ class ParquetTable(Table):
 class SheetTable(Table):
     """One sheet of a workbook. Every cell comes as text, with dates in ISO order."""
 
-    stores_numbers = True
-
     def __init__(self, path: Path, sheet: str, cells: pl.DataFrame, vocabulary: Vocabulary) -> None:
         super().__init__(path, sheet)
-        rows = cells.head(SEARCH_ROWS).fill_null("").rows()
+        rows = cells.head(SEARCH_ROWS).fill_null("").rows() or [()]
         _, index = vocabulary.find_header(rows)
         used = self._take_header(rows, index)
         cells.columns = [str(index) for index in range(cells.width)]
         self._cells = cells.with_row_index(ROW, 1)[used:]
+        self.has_rows = bool(self.headers) and not self._cells.is_empty()
 
     def chunks(
         self, columns: Mapping[int, bool], notes: Notes, decimal: str | None = None

@@ -189,7 +189,7 @@ class TextTable(Table):
 
 def _cells(line: str, separator: str) -> list[str]:
     line = line[: csv.field_size_limit()]
-    line = line.strip() if separator == " " else line
+    line = line.lstrip("#%").strip() if separator == " " else line  # a header may be a comment
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
 
 
