@@ -157,3 +157,10 @@ def test_bad_rows_can_be_skipped_and_then_leave_a_gap(tmp_path):
     assert_same(samples, RUN.filter(pl.col("position_m") != 99025))
     assert "wrong width skipped: 1 (first at line 302)" in notes
     assert "gaps or chainage jumps: 1 (first at 99024.75 m)" in notes
+
+
+def test_single_precision_parquet_is_the_same_run(tmp_path):
+    RUN.cast(pl.Float32).write_parquet(path := tmp_path / "run.parquet")
+    run, clean = open_run(path, FileSettings(missing=(-99,))), open_run(save(tmp_path, CSV))
+    assert run.run == clean.run
+    assert samples_of(run).equals(samples_of(clean))

@@ -83,7 +83,7 @@ class Numbers:
     def read(self, cells: pl.Series) -> pl.Series:
         """Floats; null for a missing value, and for a cell that `unread` then finds."""
         if cells.dtype != pl.String:
-            values = cells.cast(pl.Float64)
+            values = cells if cells.dtype == pl.Float32 else cells.cast(pl.Float64)
         elif self.decimal == ".":
             values = cells.cast(pl.Float64, strict=False)
             if values.null_count() > cells.null_count():
@@ -91,7 +91,7 @@ class Numbers:
         else:
             values = self._read_text(cells)
         if len(self._sentinels):
-            values = values.set(values.is_in(self._sentinels.implode()), None)
+            values = values.set(values.is_in(self._sentinels.cast(values.dtype).implode()), None)
         return values
 
     def unread(self, cells: pl.Series, values: pl.Series) -> pl.Series:

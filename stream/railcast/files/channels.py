@@ -133,7 +133,7 @@ class RunTable:
             or source.unit not in ("m", "km")
             or not cells.str.contains(_CHAINAGE).any()
         ):
-            return source.convert(self._numbers(chunk, source)) * metres_each
+            return source.convert(self._numbers(chunk, source)).cast(pl.Float64) * metres_each
         km, metres = cells.str.extract_groups(_CHAINAGE).struct.unnest()
         chainage: pl.Series = km.cast(pl.Float64) * 1e3 + metres.str.replace(",", ".").cast(
             pl.Float64

@@ -42,7 +42,9 @@ class Source:
         return chunk[str(self.index)]
 
     def convert(self, values: pl.Series) -> pl.Series:
-        return values * self.scale + self.offset if self.scale != 1 or self.offset else values
+        if self.scale == 1 and not self.offset:
+            return values
+        return values.cast(pl.Float64) * self.scale + self.offset
 
 
 class Columns:

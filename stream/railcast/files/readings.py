@@ -209,7 +209,8 @@ class _ReadingsTable:
             return _nulls(chunk, pl.Float64())
         written, unread = self._columns.read_numbers(chunk, source)
         self._put_aside(chunk, source, unread, "is not a number")
-        values = source.convert(written).fill_nan(None)
+        written = written.cast(pl.Float64).fill_nan(None)
+        values = source.convert(written)
         odd = (values < low) | (values > high)
         if name in self._far_from_nines:
             odd |= written.is_in(_NINES)
@@ -225,6 +226,7 @@ class _ReadingsTable:
         """The median of a size's first values, if most of them could be a wheel's."""
         columns, source = self._columns, self._sources[name]
         written, unread = columns.read_numbers(columns.head, source)
+        written = written.cast(pl.Float64)
         values = source.convert(written.filter(written.is_finite() & ~written.is_in(_SENTINELS)))
         if len(unread) > max(len(values), _FEW):
             raise columns.cell_error(columns.head, source, unread[0], "is not a number, like most")
