@@ -6,11 +6,13 @@ from itertools import pairwise
 
 import numpy as np
 import polars as pl
-from scipy.ndimage import median_filter
+from scipy.ndimage import grey_opening, median_filter
 
 from railcast.common import Array
+from railcast.ride.layout import RESTLESS
 from railcast.ride.model import Input
 from railcast.ride.samples import POSITION, SPACING_M, Block, channel_dtype, join
+from railcast.ride.sensors import LARGEST, LASTING
 
 SHORTEST = 800  # samples: a stretch must outlast a model's warm-up to teach or test it
 SPIKE_SIGMAS = 8
@@ -130,8 +132,10 @@ def _varies(values: Array) -> bool:
 
 
 def _normal(name: str, values: Array) -> Array:
-    """False where a value is missing, impossible, or a spike far from its neighbours."""
-    possible = np.abs(values) < IMPOSSIBLE.get(_suffix(name), np.inf)
+    """False where a value is missing, impossible, stuck, or a spike far from its neighbours."""
+    possible = np.abs(values) < IMPOSSIBLE.get(_suffix(name), LARGEST)
+    if name in RESTLESS:
+        possible[1:] &= ~grey_opening(values[1:] == values[:-1], LASTING, mode="constant")
     if _varies(kept := values[possible].astype(np.float64)):
         jump = np.abs(kept - median_filter(kept, SPIKE_WINDOW, mode="mirror"))
         possible[possible] = jump <= SPIKE_SIGMAS * kept.std()

@@ -1,0 +1,1 @@
+"""The default ride model: a TSF net behind delay lines in distance and resonators in time."""
