@@ -1,6 +1,5 @@
 """One table of a run, as samples in Railcast's channels."""
 
-import math
 from collections.abc import Collection, Iterator
 from itertools import groupby
 from operator import itemgetter
@@ -9,29 +8,27 @@ from typing import TypeAlias
 import numpy as np
 import polars as pl
 
-from railcast.errors import InputError
 from railcast.files.cells import read_labels
+from railcast.files.chainage import METRES_EACH, Chainage
 from railcast.files.columns import Columns, Source
-from railcast.files.dates import read_times
+from railcast.files.dates import ORDERS, find_order, read_times
 from railcast.files.fields import on_side
 from railcast.files.notes import Notes, listed
 from railcast.files.plausible import check_channel, check_spacing
 from railcast.files.resample import resample
 from railcast.files.settings import DateOrder
 from railcast.files.spacing import Spacing, drop_repeats, unround
-from railcast.files.table import ROW
 from railcast.ride.samples import POSITION, PRECISE, SPEED
 
 STANDARD_GAUGE_MM = 1435
 
 Labels: TypeAlias = tuple[str | None, str | None]  # line and track
 
-_KILOMETRE = "position_km"
 _LABELS = ("line", "track")
 # Each centre line, and the channel by which its left rail exceeds its right.
 _CENTRE_LINES = {"level_mm": "cross_level_mm", "alignment_mm": "gauge_mm"}
-_CHAINAGE = r"^\p{L}{0,3} ?([0-9]+) ?\+ ?([0-9]+(?:[.,][0-9]*)?)$"
 _DEGREES = r"^([NSEW]?) ?(-?[0-9]+(?:[.,][0-9]*)?) ?°? ?([NSEW]?)$"
+_LARGEST = float(np.finfo(np.float32).max)
 _GAUGE_SPREAD_MM = 60  # no standard-gauge track is further from it, and no other gauge nearer
 
 
@@ -41,12 +38,9 @@ class RunTable:
     def __init__(self, columns: Columns, wanted: Collection[str] | None) -> None:
         self.columns, self._sources = columns, columns.sources
         self._pass_notes = Notes(columns.table.name)
-        self._position = self._position_columns()
-        self._measured = [
-            name
-            for name, source in self._sources.items()
-            if source.unit and name not in (POSITION, _KILOMETRE)
-        ]
+        self._chainage = Chainage(columns)
+        numeric = (name for name, source in self._sources.items() if source.unit)
+        self._measured = [name for name in numeric if name not in METRES_EACH]
         self._extras = self._extra_columns(wanted)
         self._date_order = self._settle_dates()
         for name in self._measured:
@@ -56,7 +50,7 @@ class RunTable:
         self.known = [name for name in self.channels if name not in self._extras]
         self.spacing = Spacing.of(head[POSITION].to_numpy())
         self.first_rows = head.select(self.known).unique(maintain_order=True)
-        check_spacing(columns, self._position[-1], self.first_rows, self.spacing)
+        check_spacing(columns, self._chainage.names[-1], self.first_rows, self.spacing)
         self.rising = bool(head[POSITION].diff().sign().sum() >= 0)
         self._note_assumptions()
 
@@ -93,13 +87,12 @@ class RunTable:
 
     def _rows(self, chunk: pl.DataFrame) -> pl.DataFrame:
         """A chunk in Railcast's channels and units, with NaN for what is missing."""
-        channels = {POSITION: self._positions(chunk)}
+        channels = {POSITION: self._chainage.read(chunk, self._pass_notes)}
         channels |= {name: self._possible(chunk, name) for name in self._measured}
         channels = _with_rails(channels)
         if self._date_order:
-            channels["time"] = (
-                read_times(self.columns.time_cells(chunk), self._date_order).dt.epoch("us") / 1e6
-            )
+            times = read_times(self.columns.time_cells(chunk), self._date_order)
+            channels["time"] = times.dt.epoch("us") / 1e6
         for name in ("latitude", "longitude"):
             if name in self._sources:
                 channels[name] = _degrees(self._sources[name].cells(chunk))
@@ -117,89 +110,38 @@ class RunTable:
         self._count("rows without a position dropped", chunk, (~placed).arg_true())
         return rows.filter(placed)
 
-    def _positions(self, chunk: pl.DataFrame) -> pl.Series:
-        """Metres, to the micrometre, so that every spelling of a place gives the same number."""
-        *kilometres, metres = (self._distance(chunk, name) for name in self._position)
-        for km in kilometres:  # some files count their metres on past each kilometre post
-            metres = metres.zip_with(metres // 1e3 * 1e3 == km, km + metres)
-        return metres.round(6)
-
-    def _distance(self, chunk: pl.DataFrame, name: str) -> pl.Series:
-        source = self._sources[name]
-        metres_each = 1e3 if name == _KILOMETRE else 1.0
-        cells = source.cells(chunk)
-        if (
-            cells.dtype != pl.String
-            or source.unit not in ("m", "km")
-            or not cells.str.contains(_CHAINAGE).any()
-        ):
-            return source.convert(self._numbers(chunk, source)).cast(pl.Float64) * metres_each
-        km, metres = cells.str.extract_groups(_CHAINAGE).struct.unnest()
-        chainage: pl.Series = km.cast(pl.Float64) * 1e3 + metres.str.replace(",", ".").cast(
-            pl.Float64
-        )
-        plain = self._numbers(chunk.with_columns(cells.set(km.is_not_null(), None)), source)
-        as_written = chainage * math.copysign(1, source.scale) + source.offset * metres_each
-        return as_written.fill_null(source.convert(plain) * metres_each)
-
     def _channel(self, chunk: pl.DataFrame, name: str) -> pl.Series:
-        source = self._sources[name]
-        values = source.convert(self._numbers(chunk, source))
+        values = self.columns.read_strictly(chunk, self._sources[name], self._pass_notes)
         if name == "gauge_mm":
             deviation = values - STANDARD_GAUGE_MM
             return deviation.zip_with(deviation.abs() < _GAUGE_SPREAD_MM, values)
         return values.abs() if name == SPEED else values
 
     def _possible(self, chunk: pl.DataFrame, name: str) -> pl.Series:
-        values, most = self._channel(chunk, name), self.columns.fields[name].most
-        if _within(values, most):
-            return values
-        impossible = (values.abs() > most) & values.is_not_nan()
-        header = self._sources[name].header
-        self._count(
-            f"impossible values of {header!r} read as missing", chunk, impossible.arg_true()
-        )
-        return values.set(impossible, None)
-
-    def _numbers(self, chunk: pl.DataFrame, source: Source) -> pl.Series:
-        values, unread = self.columns.read_numbers(chunk, source)
-        if len(unread) and not self.columns.settings.skip_bad_rows:
-            cause = (
-                "is not a number; if it marks a missing value, add it to `missing` under [files]"
-            )
-            raise self.columns.cell_error(chunk, source, unread[0], cause)
-        self._count(f"text in {source.header!r} read as missing", chunk, unread)
-        return values
+        values = self._channel(chunk, name)
+        return self._up_to(self.columns.fields[name].most, values, chunk, self._sources[name])
 
     def _extra(self, chunk: pl.DataFrame, source: Source) -> pl.Series:
         """A column of the user's own, whose faults must not stop a run that may not need it."""
         cells, numbers = source.cells(chunk), self.columns.numbers
         values = numbers.read(cells)
-        self._count(
-            f"text in {source.header!r} read as missing", chunk, numbers.unread(cells, values)
-        )
-        largest = float(np.finfo(np.float32).max)
-        return values if _within(values, largest) else values.set(values.abs() > largest, None)
+        unread = numbers.unread(cells, values)
+        self._count(f"text in {source.header!r} read as missing", chunk, unread)
+        return self._up_to(_LARGEST, values, chunk, source)
 
-    def _count(self, what: str, chunk: pl.DataFrame, indices: pl.Series) -> None:
-        if len(indices):
-            first = self.columns.table.place(chunk[ROW][indices[0]])
-            self._pass_notes.count(what, len(indices), first)
+    def _up_to(
+        self, most: float, values: pl.Series, chunk: pl.DataFrame, source: Source
+    ) -> pl.Series:
+        ends = (values.min(), values.max())
+        if not any(isinstance(end, float) and abs(end) > most for end in ends):
+            return values
+        beyond = (values.abs() > most) & values.is_not_nan()
+        what = f"impossible values of {source.header!r} read as missing"
+        self._count(what, chunk, beyond.arg_true())
+        return values.set(beyond, None)
 
-    def _position_columns(self) -> list[str]:
-        """One column that holds the position, or the kilometres and metres that add up to it."""
-        names = [name for name in (_KILOMETRE, POSITION) if name in self._sources]
-        if not names:
-            raise self.columns.absent_error(POSITION)
-        if len(names) == 1:
-            return names
-        km, metres = (self._sources[name] for name in names)
-        if km.index == metres.index:
-            return [POSITION]
-        if (self._distance(self.columns.head, _KILOMETRE).round(6) % 1e3 == 0).all():
-            return names
-        self.columns.notes.add(f"the position is {metres.header!r}; {km.header!r} was not used")
-        return [POSITION]
+    def _count(self, what: str, chunk: pl.DataFrame, at: pl.Series) -> None:
+        self.columns.count(what, chunk, at, self._pass_notes)
 
     def _extra_columns(self, wanted: Collection[str] | None) -> dict[str, Source]:
         headers = self.columns.table.headers
@@ -217,27 +159,23 @@ class RunTable:
         columns = self.columns
         if not columns.time_sources:
             return None
-        try:
-            order = columns.date_order([columns.head])
-        except InputError:
-            columns.notes.add(
-                "times left out, as day and month are unclear; set `dates` in [files]"
-            )
-            return None
-        if read_times(columns.time_cells(columns.head), order).is_null().all():
-            columns.notes.add(
-                f"{columns.time_sources[0].header!r} holds no dates, and was left out"
-            )
-            return None
-        return order
+        order, doubtful = find_order([cells := columns.time_cells(columns.head)])
+        order = columns.settings.dates or order or ORDERS[0]
+        if doubtful and not columns.settings.dates:
+            fault = "day and month are unclear; set `dates` under [files]"
+        elif read_times(cells, order).is_null().all():
+            fault = f"{columns.time_sources[0].header!r} holds no dates"
+        else:
+            return order
+        columns.notes.add(f"times left out, as {fault}")
+        return None
 
     def _note_assumptions(self) -> None:
         notes, spacing = self.columns.notes, self.spacing
-        for unit in dict.fromkeys(it.unit for it in self._sources.values() if it.unit_assumed):
-            headers = [
-                it.header for it in self._sources.values() if it.unit_assumed and it.unit == unit
-            ]
-            notes.add(f"no unit is given for {listed(headers)}; read as {unit}")
+        assumed = [source for source in self._sources.values() if source.unit_assumed]
+        for unit in dict.fromkeys(source.unit for source in assumed):
+            headers = listed(source.header for source in assumed if source.unit == unit)
+            notes.add(f"no unit is given for {headers}; read as {unit}")
         if spacing.rounding_m:
             notes.add(f"positions are rounded; rows were taken to be {spacing.step_m:.4g} m apart")
         if not spacing.is_native:
@@ -254,11 +192,9 @@ def _with_rails(channels: dict[str, pl.Series]) -> dict[str, pl.Series]:
     """Left and right rails in place of a centre line."""
     for centre_line, difference in _CENTRE_LINES.items():
         if (centre := channels.pop(centre_line, None)) is not None:
-            half = (
-                channels[difference].fill_nan(0).fill_null(0) / 2 if difference in channels else 0
-            )
-            channels.setdefault(on_side(centre_line, "left"), centre + half)
-            channels.setdefault(on_side(centre_line, "right"), centre - half)
+            apart = channels[difference].fill_nan(0).fill_null(0) if difference in channels else 0
+            channels.setdefault(on_side(centre_line, "left"), centre + apart / 2)
+            channels.setdefault(on_side(centre_line, "right"), centre - apart / 2)
     return channels
 
 
@@ -268,9 +204,3 @@ def _degrees(cells: pl.Series) -> pl.Series:
     before, number, after = cells.cast(pl.String).str.extract_groups(_DEGREES).struct.unnest()
     sign = 1 - 2 * (before + after).is_in(["S", "W"]).cast(pl.Int8)
     return number.str.replace(",", ".").cast(pl.Float64) * sign
-
-
-def _within(values: pl.Series, most: float) -> bool:
-    return not any(
-        isinstance(end, float) and abs(end) > most for end in (values.min(), values.max())
-    )

@@ -10,13 +10,13 @@ import polars as pl
 
 from railcast.errors import InputError
 from railcast.files.cells import Numbers
-from railcast.files.dates import ORDERS, find_order, with_clock
+from railcast.files.dates import with_clock
 from railcast.files.fields import Job
 from railcast.files.follow import Follow
 from railcast.files.formats import open_tables
 from railcast.files.headers import Claim, Header, Vocabulary
 from railcast.files.notes import Notes, listed
-from railcast.files.settings import Column, DateOrder, FileSettings
+from railcast.files.settings import Column, FileSettings
 from railcast.files.table import ROW, Table
 from railcast.files.units import parse_unit, units_like
 
@@ -106,6 +106,19 @@ class Columns:
             raise self.cell_error(chunk, source, unread[0], cause)
         return values, unread
 
+    def read_strictly(self, chunk: pl.DataFrame, source: Source, notes: Notes) -> pl.Series:
+        """A column's values in Railcast's unit, where text among them is a fault."""
+        values, unread = self.read_numbers(chunk, source)
+        if len(unread) and not self.settings.skip_bad_rows:
+            remedy = "if it marks a missing value, add it to `missing` under [files]"
+            raise self.cell_error(chunk, source, unread[0], f"is not a number; {remedy}")
+        self.count(f"text in {source.header!r} read as missing", chunk, unread, notes)
+        return source.convert(values)
+
+    def count(self, what: str, chunk: pl.DataFrame, at: pl.Series, notes: Notes) -> None:
+        if len(at):
+            notes.count(what, len(at), self.table.place(chunk[ROW][at[0]]))
+
     def time_cells(self, chunk: pl.DataFrame) -> pl.Series:
         """The time as written, in one column or as a date and a time of day."""
         cells = [source.cells(chunk) for source in self.time_sources]
@@ -115,18 +128,6 @@ class Columns:
     def time_sources(self) -> list[Source]:
         sources = [self.sources[name] for name in ("date", "time") if name in self.sources]
         return sources or [source for name, source in self.sources.items() if name == "turned_on"]
-
-    def date_order(self, chunks: Iterable[pl.DataFrame]) -> DateOrder:
-        """Whether day or month comes first, as the config or else one of these rows says."""
-        if self.settings.dates:
-            return self.settings.dates
-        order, doubtful = find_order(map(self.time_cells, chunks))
-        if doubtful:
-            raise self.table.error(
-                f"no date shows whether {doubtful!r} in {self.time_sources[0].header!r} has its day"
-                ' or its month first; set dates = "day first" or "month first" under [files]'
-            )
-        return order or ORDERS[0]
 
     def cell_error(self, chunk: pl.DataFrame, source: Source, index: int, cause: str) -> InputError:
         cell = source.cells(chunk)[index]

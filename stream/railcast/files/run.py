@@ -9,6 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from railcast.errors import InputError
+from railcast.files.chainage import METRES_EACH
 from railcast.files.channels import RunTable
 from railcast.files.columns import Columns, note_absent_headers, open_columns
 from railcast.files.follow import Follow, Stopped
@@ -16,7 +17,7 @@ from railcast.files.formats import Paths, as_paths
 from railcast.files.join import Sensors
 from railcast.files.plausible import Survey
 from railcast.files.settings import FileSettings
-from railcast.ride.samples import POSITION, SPEED, Block, Run, channel_dtype
+from railcast.ride.samples import SPEED, Block, Run, channel_dtype
 
 _NAMING_ROWS = 100
 
@@ -169,7 +170,7 @@ def _open_sensors(
 
 def _open_sheet(path: Path, settings: FileSettings, follow: Follow | None) -> Columns:
     sheets = open_columns(path, "run", settings, follow)
-    runs = [sheet for sheet in sheets if sheet.sources.keys() & {POSITION, "position_km"}]
+    runs = [sheet for sheet in sheets if sheet.sources.keys() & METRES_EACH.keys()]
     if len(runs) > 1:
         raise InputError(
             f"{path}: {len(runs)} sheets hold a run; choose with `sheet` under [files]"
