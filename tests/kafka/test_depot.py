@@ -94,9 +94,10 @@ def query(depot):
             return []
         return json.loads(answer)["data"]["result"]
 
-    with tethered(
-        [program("prometheus"), f"--web.listen-address=127.0.0.1:{port}"], cwd=depot.folder
-    ):
+    flags = ["--config.file=prometheus.yml", "--storage.tsdb.path=series"]
+    flags += [f"--web.listen-address=127.0.0.1:{port}"]
+    with tethered([program("prometheus"), *flags], cwd=depot.folder):
+        wait_until(lambda: ask("up == 1"), "the worker is scraped")
         yield ask
 
 
@@ -128,7 +129,6 @@ def test_every_query_of_the_dashboard_finds_data(query, panel):
 def test_every_metric_that_a_rule_reads_is_served(query):
     names = set(re.findall(r"railcast_\w+", (DEPLOY / "prometheus/rules.yml").read_text()))
 
-    wait_until(lambda: query("up == 1"), "the worker is scraped")
     assert [name for name in names if not query(name)] == []
 
 
