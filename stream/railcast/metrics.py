@@ -85,7 +85,7 @@ class Metrics:
         )
         self.last_rejection = gauge("last_rejection_timestamp_seconds", "The newest one", "cause")
         self.lag = gauge("lag_messages", "Input not yet processed", "stream", "partition")
-        self._models = gauge("model_info", "The models in use", "job", "model")
+        self._models = gauge("model_info", "The models in use", "subject", "model")
         gauge("ready", "1 while input is being processed").set_function(lambda: self.is_ready)
         gauge(
             "last_progress_timestamp_seconds", "Advances every few seconds, even when idle"

@@ -23,8 +23,8 @@ _OUTPUT = {"max.message.bytes": MAX_OUTPUT_BYTES}
 # Kafka never compacts the segment that it is writing to, so segments are kept small.
 _NEWEST_OF_EACH_KEY = _OUTPUT | {
     "cleanup.policy": "compact",
-    "segment.bytes": 2 * MAX_OUTPUT_BYTES,
-    "segment.ms": 10 * MINUTE_MS,
+    "segment.bytes": MAX_OUTPUT_BYTES,
+    "segment.ms": MINUTE_MS,
     "min.cleanable.dirty.ratio": 0.1,
 }
 

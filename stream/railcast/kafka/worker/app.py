@@ -17,6 +17,7 @@ from railcast.errors import BrokerError
 from railcast.kafka.clients import broker_errors, open_admin, ssl_context
 from railcast.kafka.settings import KafkaSettings
 from railcast.kafka.topics import MAX_OUTPUT_BYTES, MIB, Topics, create_missing
+from railcast.kafka.worker import corrections
 from railcast.kafka.worker.corrections.batches import Batch, batches_of
 from railcast.kafka.worker.corrections.consumer import SteppedConsumer
 from railcast.kafka.worker.corrections.producer import ConfirmingProducer
@@ -33,7 +34,7 @@ from railcast.ride.state import STATE_FORMAT as RIDE_FORMAT
 from railcast.wheels.settings import WheelSettings
 from railcast.wheels.state import FORMAT as WHEEL_FORMAT
 
-DRAIN_S = 20  # within the 30 s that Kubernetes allows after SIGTERM
+DRAIN_S, LEAVE_S = 20, 5  # together within the 30 s that Kubernetes allows after SIGTERM
 WATCH_S = 0.5
 REQUEST_TIMEOUT_S = 30
 HEARTBEATS_PER_SESSION = 6
@@ -45,7 +46,8 @@ def serve(
     kafka: KafkaSettings, worker: WorkerSettings, ride: RideSettings, wheels: WheelSettings
 ) -> None:
     """Run a worker until SIGTERM or SIGINT, then drain it."""
-    for library in ("faust", "mode", "aiokafka"):  # what they cannot retry is raised
+    # They log every retry, and Faust under its subclasses' names. What they give up on is raised.
+    for library in ("faust", "mode", "aiokafka", corrections.__name__):
         logging.getLogger(library).setLevel(logging.CRITICAL)
     with open_admin(kafka) as admin, broker_errors(kafka):
         counts = create_missing(admin, kafka.prefix, kafka.partitions)
@@ -64,6 +66,7 @@ def serve(
 
 
 class Worker(faust.App):
+    logger = logging.getLogger("faust.app")
     consumer: SteppedConsumer
     producer: ConfirmingProducer
 
@@ -85,12 +88,10 @@ class Worker(faust.App):
 
         self.transport.Consumer = SteppedConsumer  # type: ignore[misc]
         self.transport.Producer = ConfirmingProducer  # type: ignore[misc]
-        self.consumer.before_revoking = self._end_tenure
-        self.on_partitions_assigned.connect(self._begin_tenure)
 
         runs = FencedTable(self, names.ride_state, count, StoredRun, RIDE_FORMAT)
         trains = FencedTable(self, names.wheel_state, count, StoredTrain, WHEEL_FORMAT)
-        self.state_tables: list[FencedTable[Any]] = [runs, trains]
+        self.table_of: dict[str, FencedTable[Any]] = {names.samples: runs, names.readings: trains}
         self.wheels = Wheels(trains, names, count, self.metrics, settings, wheels)
         self.jobs: dict[str, Job[Any, Any]] = {
             names.samples: Rides(runs, names, count, self.metrics, settings, ride),
@@ -128,7 +129,7 @@ class Worker(faust.App):
             raise BrokerError("Kafka is away; the next worker will redo the last seconds") from None
         finally:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self.stop(), 5)
+                await asyncio.wait_for(self.stop(), LEAVE_S)
 
     async def check_partitions(self) -> None:
         topics = [*self.jobs, *self.tables.changelog_topics]
@@ -146,9 +147,14 @@ class Worker(faust.App):
                     "start again under a new prefix"
                 )
 
-    async def _begin_tenure(self, app: faust.App, assigned: set[TP], **signal: Any) -> None:
+    async def _on_partitions_assigned(self, assigned: set[TP], generation_id: int = 0) -> None:
+        await super()._on_partitions_assigned(assigned, generation_id)
         tenure = Tenure(self, {TopicPartition(*tp) for tp in assigned})
         self._tenure = tenure, self.add_future(tenure.run())
+
+    async def _on_partitions_revoked(self, revoked: set[TP]) -> None:
+        await self._end_tenure()  # first, since Faust empties the agents' queues
+        await super()._on_partitions_revoked(revoked)
 
     async def _end_tenure(self) -> None:
         if self._tenure:

@@ -13,7 +13,7 @@ from railcast.kafka.topics import MAX_OUTPUT_BYTES, Topics, home_partition
 from railcast.metrics import Metrics
 
 DAY_S = 86_400
-MAX_ORIGINAL_BYTES = MAX_OUTPUT_BYTES // 2  # leaves room for base64
+MAX_PAYLOAD_BYTES = MAX_OUTPUT_BYTES // 2  # leaves room for base64, and for what is around it
 MAX_QUOTED = 500  # characters of a key or a reason, either of which a sender can make long
 
 log = logging.getLogger(__name__)
@@ -115,7 +115,7 @@ class Job(ABC, Generic[M, S]):
             key=key,
             cause=cause,
             reason=reason[:MAX_QUOTED],
-            original=original[:MAX_ORIGINAL_BYTES],
+            original=original[:MAX_PAYLOAD_BYTES],
         )
         return Outgoing(self.topics.rejected, key, encode(rejected))
 

@@ -92,7 +92,7 @@ class Rides(Job[Samples[Any], StoredRun]):
             )
 
         values = np.concatenate(list(block.channels.values()))
-        self.metrics.non_finite.inc(len(values) - np.count_nonzero(np.isfinite(values)))
+        self.metrics.non_finite.inc(int(np.count_nonzero(~np.isfinite(values))))
         if not stored:
             self.metrics.runs.labels("started").inc()
         if state.ended and not before.ended:

@@ -14,5 +14,5 @@ class WorkerSettings(Settings, frozen=True, kw_only=True):
     # How long a silent worker keeps its partitions. Brokers allow no less than 6 by default.
     session_seconds: Annotated[float, Meta(gt=0, le=300)] = 6.0
     idle_run_days: Annotated[float, Meta(gt=0)] = 3.0  # after this, a silent run is forgotten
-    max_vehicles: Annotated[int, Meta(gt=0)] = 2_000  # in one partition
-    max_trains: Annotated[int, Meta(gt=0)] = 2_000  # in one partition
+    max_vehicles: Annotated[int, Meta(gt=0)] = 1_000  # in one partition
+    max_trains: Annotated[int, Meta(gt=0)] = 1_000  # in one partition

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from aiokafka import TopicPartition
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from railcast.kafka.worker.app import Worker
 
 FETCH_EVERY_S = 0.02  # live input gathers this long, as a fetch costs more than a message
-HURRIED_CHECKPOINT_S = 0.25  # while wheel outputs wait for one
+FETCHED_LATELY_S = 30  # a worker can go on committing though it no longer gets input
 STATE_BYTES_AT_ONCE = MIB // 2  # predictions share the connection, and must not queue behind more
 
 log = logging.getLogger(__name__)
@@ -32,8 +32,8 @@ class Tenure:
         self._changelogs = {tp for tp in assigned if tp.topic in worker.tables.changelog_topics}
         self._inputs = set(assigned) - self._changelogs
         self._offsets: dict[TopicPartition, int] = {}  # where the unprocessed input begins
-        self._checkpoint: asyncio.Task[None] | None = None
-        self._checkpointed_at = 0.0
+        self._checkpoint = asyncio.create_task(asyncio.sleep(0))  # the one under way, or the last
+        self._next_checkpoint_at = 0.0
         self.ending = False
 
     async def run(self) -> None:
@@ -41,8 +41,8 @@ class Tenure:
             if await self._take_over():
                 while not self.ending:
                     await self._take_a_turn()
-                await self._last_checkpoint()
-                await self._start_checkpoint()
+                await self._start_checkpoint(self._worker.jobs)
+                await self._checkpoint
         except FencedError:
             log.warning("another worker has taken over, from the last checkpoint")
         finally:
@@ -65,9 +65,7 @@ class Tenure:
         await self._worker.consumer.commit_as(self._generation, offsets)
         # 4. Wheel outputs, now that any successor will find them in the state.
         await self._announce(held)
-
-        self._worker.metrics.checkpoints.inc()
-        self._worker.metrics.progressed()
+        self._report_progress()
 
     async def _take_over(self) -> bool:
         worker = self._worker
@@ -86,7 +84,7 @@ class Tenure:
         return True
 
     def _restore(self, content: dict[str, Changelog]) -> None:
-        for table in self._worker.state_tables:
+        for table in self._worker.table_of.values():
             table.restore(content.get(table.name, {}))
         for job in self._worker.jobs.values():
             job.resume()
@@ -98,34 +96,31 @@ class Tenure:
             await deliver(worker, [r for tp in fetched if tp.topic == topic for r in fetched[tp]])
         self._offsets |= {tp: records[-1].offset + 1 for tp, records in fetched.items()}
 
-        if self._checkpoint_is_due():
-            await self._last_checkpoint()
-            self._note_lag()
-            self._start_checkpoint()
-        if self._is_caught_up():
+        if topics := self._due_a_checkpoint():
+            await self._start_checkpoint(topics)
+        if all(lag == 0 for lag in self._lag().values()):
             for job in worker.jobs.values():
                 job.tend(time.time())
             await asyncio.sleep(started + FETCH_EVERY_S - time.monotonic())
 
-    def _checkpoint_is_due(self) -> bool:
-        if self._checkpoint and not self._checkpoint.done():
-            return False
-        usual_s = self._worker.settings.checkpoint_seconds
-        interval_s = HURRIED_CHECKPOINT_S if self._worker.wheels.is_holding else usual_s
-        return time.monotonic() - self._checkpointed_at >= interval_s
+    def _due_a_checkpoint(self) -> Collection[str]:
+        """The input topics that are. Readings do not wait, since their outputs wait for it."""
+        worker = self._worker
+        if not self._checkpoint.done():
+            return ()
+        if time.monotonic() >= self._next_checkpoint_at:
+            self._next_checkpoint_at = time.monotonic() + worker.settings.checkpoint_seconds
+            return worker.jobs
+        return [worker.names.readings] if worker.wheels.is_holding else ()
 
-    async def _last_checkpoint(self) -> None:
-        """Wait for it, and raise what it raised: none may follow one that failed."""
-        if self._checkpoint:
-            await self._checkpoint
-
-    def _start_checkpoint(self) -> asyncio.Task[None]:
+    async def _start_checkpoint(self, topics: Collection[str]) -> None:
         """Called between batches, when state, offsets and held outputs all agree."""
-        tables = self._worker.state_tables
+        await self._checkpoint  # none may follow one that failed
+        tables = [self._worker.table_of[topic] for topic in topics]
         state = {table.name: table.take_changes(self._generation) for table in tables}
-        commit = self._commit(state, dict(self._offsets), self._worker.wheels.release())
-        self._checkpoint, self._checkpointed_at = asyncio.create_task(commit), time.monotonic()
-        return self._checkpoint
+        offsets = {tp: offset for tp, offset in self._offsets.items() if tp.topic in topics}
+        held = self._worker.wheels.release()
+        self._checkpoint = asyncio.create_task(self._commit(state, offsets, held))
 
     async def _store(self, state: dict[str, Iterator[Write]]) -> None:
         producer, queued = self._worker.producer, 0
@@ -147,11 +142,11 @@ class Tenure:
         ends = {tp: self._worker.consumer.highwater(tp) for tp in self._inputs}
         return {tp: end and max(end - self._offsets[tp], 0) for tp, end in ends.items()}
 
-    def _is_caught_up(self) -> bool:
-        return all(lag == 0 for lag in self._lag().values())
-
-    def _note_lag(self) -> None:
+    def _report_progress(self) -> None:
+        worker = self._worker
+        worker.metrics.checkpoints.inc()
+        if worker.consumer.has_fetched(self._inputs, within_s=FETCHED_LATELY_S):
+            worker.metrics.progressed()
         for tp, lag in self._lag().items():
             if lag is not None:
-                stream = self._worker.jobs[tp.topic].stream
-                self._worker.metrics.lag.labels(stream, tp.partition).set(lag)
+                worker.metrics.lag.labels(worker.jobs[tp.topic].stream, tp.partition).set(lag)

@@ -17,17 +17,19 @@ from railcast.alerts import WheelAlert, newest
 from railcast.kafka import messages
 from railcast.kafka.messages import Forecast, ForecastRow, MessageError, Readings, encode
 from railcast.kafka.topics import Topics
-from railcast.kafka.worker.job import DAY_S, Job, Key, Outgoing, Record
+from railcast.kafka.worker.job import DAY_S, MAX_PAYLOAD_BYTES, Job, Key, Outgoing, Record
 from railcast.kafka.worker.settings import WorkerSettings
 from railcast.metrics import Metrics
+from railcast.state import dump_state
 from railcast.wheels.engine import WheelEngine, WheelOutputs
 from railcast.wheels.intake import reject_future
+from railcast.wheels.layout import Place
 from railcast.wheels.model import WheelModel
 from railcast.wheels.readings import READINGS
 from railcast.wheels.settings import WheelSettings
 from railcast.wheels.state import FORMAT, TrainState
 
-MAX_WHEELSETS = 400  # of one train, so that its state and its forecast each fit in a message
+MAX_WHEELSETS = 400  # of one train
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +44,9 @@ class StoredTrain(msgspec.Struct, frozen=True, kw_only=True):
 
 class Wheels(Job[Readings, StoredTrain]):
     stream = "readings"
+    _alerts: dict[str, list[WheelAlert]]  # held, by train
+    _forecasts: dict[str, bytes]
+    _to_refresh: list[str]
 
     def __init__(
         self,
@@ -92,13 +97,11 @@ class Wheels(Job[Readings, StoredTrain]):
         return self.metrics.trains
 
     def resume(self) -> None:
-        self._alerts: dict[str, list[WheelAlert]] = {}
-        self._forecasts: dict[str, bytes] = {}
-        self._to_refresh: list[str] = []
-        self._next_refresh = 0.0
+        self._alerts, self._forecasts = {}, {}
+        self._to_refresh, self._next_refresh = [], 0.0
         self.metrics.trains.clear()
         for (train,), stored in self.stored.items():
-            self._hold(train, stored.held + stored.state.alerts)
+            self._alerts[train] = newest(stored.held + stored.state.alerts)
             self.metrics.show_train(train, stored.state.last_reading, stored.state.firing)
 
     def tend(self, now: float) -> None:
@@ -110,7 +113,7 @@ class Wheels(Job[Readings, StoredTrain]):
             self._to_refresh, self._next_refresh = list(self.owners()), now + DAY_S
         if self._to_refresh:
             train = self._to_refresh.pop()
-            self._hold(train, self.stored[train,].state.firing)
+            self._alerts[train] = self._held_with(train, self.stored[train,].state.firing)
             try:
                 self._advance(train, READINGS.to_frame())
             except Exception:  # its next readings will fail too, and be rejected with the reason
@@ -119,33 +122,32 @@ class Wheels(Job[Readings, StoredTrain]):
     def _advance(self, train: str, readings: pl.DataFrame) -> WheelOutputs:
         stored = self.stored.get((train,))
         before = stored.state if stored else self._engine.start(train)
-        axles = readings.select("car", "bogie", "axle").n_unique()
-        _check_length(train, axles)
+        named = {Place(*row) for row in readings.select("car", "bogie", "axle").iter_rows()}
+        if len(named.union(before.wheelsets)) > MAX_WHEELSETS:
+            raise MessageError("too_many_keys", f"{train} has over {MAX_WHEELSETS} wheelsets")
         state, outputs = self._engine.step(before, readings)
-        _check_length(train, len(state.wheelsets))
         if state.last_reading is None:  # nothing usable yet
             return outputs
 
-        forecast = Forecast(
-            train=train,
-            revision=outputs.revision,
-            as_of=state.last_reading.date(),
-            model=self._engine.model.identity,
-            rows=[
-                ForecastRow(*row)
-                for row in outputs.forecast.select(ForecastRow.__struct_fields__).iter_rows()
-            ],
-        )
-        self._forecasts[train] = encode(forecast)
-        self._hold(train, outputs.alerts)
-        self.stored[train,] = StoredTrain(state=state, held=self._alerts[train])
+        forecast = self._forecast(train, state.last_reading, outputs)
+        stored = StoredTrain(state=state, held=self._held_with(train, outputs.alerts))
+        if max(len(forecast), len(dump_state(stored))) > MAX_PAYLOAD_BYTES:
+            raise MessageError("oversized", f"{train} would no longer fit in a message")
+        self.stored[train,] = stored
+        self._alerts[train], self._forecasts[train] = stored.held, forecast
         self.metrics.show_train(train, state.last_reading, state.firing)
         return outputs
 
-    def _hold(self, train: str, alerts: list[WheelAlert]) -> None:
-        self._alerts[train] = newest([*alerts, *self._alerts.get(train, [])])
+    def _forecast(self, train: str, as_of: datetime, outputs: WheelOutputs) -> bytes:
+        rows = outputs.forecast.select(ForecastRow.__struct_fields__).iter_rows()
+        forecast = Forecast(
+            train=train,
+            revision=outputs.revision,
+            as_of=as_of.date(),
+            model=self._engine.model.identity,
+            rows=[ForecastRow(*row) for row in rows],
+        )
+        return encode(forecast)
 
-
-def _check_length(train: str, wheelsets: int) -> None:
-    if wheelsets > MAX_WHEELSETS:
-        raise MessageError("too_many_keys", f"{train} would have over {MAX_WHEELSETS} wheelsets")
+    def _held_with(self, train: str, alerts: list[WheelAlert]) -> list[WheelAlert]:
+        return newest([*alerts, *self._alerts.get(train, [])])

@@ -6,9 +6,11 @@ allows whenever the group is empty: a former owner could commit past its success
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+import logging
+import time
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import (
@@ -19,7 +21,7 @@ from aiokafka.errors import (
 )
 from aiokafka.structs import OffsetAndMetadata
 from faust.transport.drivers import aiokafka as driver
-from faust.types import TP
+from mode.threads import WorkerThread
 
 from railcast.kafka.topics import MIB
 from railcast.kafka.worker.job import Record
@@ -29,14 +31,22 @@ BROKER_WAIT_MS = 500  # for input to arrive; requests behind an idle fetch wait 
 FETCH_WAIT_S = 0.25
 RETRY_S = 0.25
 
-T = TypeVar("T")
+log = logging.getLogger("railcast.kafka.worker")
 
 
 class FencedError(Exception):
     """The group has moved on to a later generation."""
 
 
+class _Daemon(WorkerThread):
+    def start(self) -> None:
+        self.daemon = True  # or a worker could not exit while the broker is away
+        super().start()
+
+
 class _Thread(driver.AIOKafkaConsumerThread):
+    Worker = _Daemon
+
     def _create_worker_consumer(self, transport: driver.Transport) -> AIOKafkaConsumer:
         consumer = super()._create_worker_consumer(transport)
         consumer._fetch_max_bytes, consumer._fetch_max_wait_ms = FETCH_BYTES, BROKER_WAIT_MS
@@ -49,27 +59,24 @@ class _Thread(driver.AIOKafkaConsumerThread):
 
 
 class SteppedConsumer(driver.Consumer):
-    before_revoking: Callable[[], Awaitable[None]]
-
     def _new_consumer_thread(self) -> _Thread:
         return _Thread(self, loop=self.loop, beacon=self.beacon)
-
-    async def on_partitions_revoked(self, revoked: set[TP]) -> None:
-        await self.before_revoking()  # Faust's first act is to empty the agents' queues
-        await super().on_partitions_revoked(revoked)
 
     async def verify_all_partitions_active(self) -> None:
         """Faust would report its own commits as stuck. Health is judged by checkpoints."""
 
-    async def ask(self, request: Callable[[AIOKafkaConsumer], Awaitable[T] | T]) -> T:
+    async def ask(self, request: Callable[[AIOKafkaConsumer], Any]) -> Any:
         """Make a request on the consumer's own thread, again and again while the broker is away."""
+        warned = False
         while True:
             try:
-                answer: T = await self._thread.call_thread(request, self._thread._ensure_consumer())
-                return answer
+                return await self._thread.call_thread(request, self._thread._ensure_consumer())
             except KafkaError as error:
                 if not error.retriable:
                     raise
+                if not warned:
+                    log.warning("waiting for Kafka: %s", error)
+                    warned = True
             await asyncio.sleep(RETRY_S)
 
     async def fetch(self) -> dict[TopicPartition, list[Record]]:
@@ -81,13 +88,18 @@ class SteppedConsumer(driver.Consumer):
                     return await client.getmany(timeout_ms=FETCH_WAIT_S * 1000)
             return {}
 
-        return await self.ask(fetch)  # type: ignore[no-any-return]
+        return dict(await self.ask(fetch))
+
+    def has_fetched(self, partitions: Iterable[TopicPartition], within_s: float) -> bool:
+        """Whether the broker has lately answered for each, if only to say that nothing is new."""
+        answered_ms = map(self._thread._ensure_consumer().last_poll_timestamp, partitions)
+        return all(at and time.time() - at / 1000 < within_s for at in answered_ms)
 
     async def positions(self, partitions: Iterable[TopicPartition]) -> dict[TopicPartition, int]:
         async def positions(client: AIOKafkaConsumer) -> dict[TopicPartition, int]:
             return {tp: await client.position(tp) for tp in partitions}
 
-        return await self.ask(positions)
+        return dict(await self.ask(positions))
 
     async def commit_as(self, generation: int, offsets: Mapping[TopicPartition, int]) -> None:
         async def commit(client: AIOKafkaConsumer) -> None:

@@ -10,14 +10,16 @@ from contextlib import suppress
 from typing import Any
 
 from aiokafka import AIOKafkaProducer
-from aiokafka.errors import KafkaTimeoutError
+from aiokafka.errors import KafkaError, KafkaTimeoutError
 from faust.transport.drivers import aiokafka as driver
+
+from railcast.errors import BrokerError
 
 
 class ConfirmingProducer(driver.Producer):
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._unconfirmed: list[asyncio.Future[Any]] = []
+        self._unconfirmed: dict[asyncio.Future[Any], str] = {}  # receipts, and their topics
 
     def _settings_extra(self) -> dict[str, Any]:
         return {"acks": "all", "enable_idempotence": True}
@@ -34,10 +36,21 @@ class ConfirmingProducer(driver.Producer):
         while True:
             with suppress(KafkaTimeoutError):
                 receipt = await self._ensure_producer().send(topic, value, key, partition)
-                self._unconfirmed.append(receipt)
+                receipt.add_done_callback(_raised_by_confirm)
+                self._unconfirmed[receipt] = topic
                 return
 
     async def confirm(self) -> None:
         """Wait until the broker has all that was published, or raise why it will not take it."""
-        receipts, self._unconfirmed = self._unconfirmed, []
-        await asyncio.gather(*receipts)
+        receipts, self._unconfirmed = self._unconfirmed, {}
+        for receipt, topic in receipts.items():
+            try:
+                await receipt
+            except KafkaError as error:
+                raise BrokerError(f"Kafka refused a message for {topic}: {error}") from error
+
+
+def _raised_by_confirm(receipt: asyncio.Future[Any]) -> None:
+    """Only the first failure is raised, and asyncio would print a traceback for each other."""
+    if not receipt.cancelled():
+        receipt.exception()
