@@ -1,11 +1,14 @@
 """The ride paper's method: Silverbox, then the comparison and the steady offset on coach-sim."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 
 from benchmarks.harness import figure
+from railcast.ride.samples import AXES
 from railcast_training.ride.data import Recording
-from railcast_training.ride.paper.compare import compare_ride
+from railcast_training.ride.paper.compare import RideComparison, compare_ride
 from railcast_training.ride.paper.narx import Effort, Structure, identify
 from tests.needs import OUTSIDE_DATA
 
@@ -37,14 +40,26 @@ def coach_sim() -> None:
         for name in ("outbound", "return")
     )
     result = compare_ride([outbound], back)
-    tables = "selection", "lagged_selection", "ranking", "training", "return_run", "offsets"
-    with pl.Config(tbl_rows=-1, tbl_cols=-1, tbl_width_chars=200, float_precision=5):
-        for name in tables:
-            print(name, getattr(result, name))
-    print(*result.findings, sep="\n")
-    medians = result.offsets.group_by("structure").agg(pl.median("lateral_ms2")).sort("structure")
-    for structure, bias in medians.rows():
-        figure(f"{structure}: lateral bias in steady curves, median over trainers", bias, "m/s²")
+    print(*comparison_table(result), *result.findings, sep="\n")
+    for axis in AXES:
+        medians = result.offsets.group_by("structure").agg(pl.median(f"{axis}_ms2"))
+        for structure, bias in sorted(medians.rows()):
+            figure(f"{axis} bias in steady curves, median over trainers: {structure}", bias, "m/s²")
+
+
+def comparison_table(result: RideComparison) -> Iterator[str]:
+    """The rows of the table in the manual, with MSE and MAE in thousandths."""
+
+    def cell(row: dict[str, float], way: str) -> str:
+        mse, mae, r = (row[f"{way}_{index}"] for index in ("mse", "mae", "r"))
+        return "" if mse is None else f"{1000 * mse:.3g} / {1000 * mae:.3g} / {r:.3f}"
+
+    tables = (table.to_dicts() for table in (result.ranking, result.training, result.return_run))
+    for row, training, back in zip(*tables, strict=True):
+        cells = [row["rank"] or "", row["structure"], row["trainer"], f"{row['seconds']:.1f}"]
+        cells += [cell(row, "closed")]
+        cells += [cell(data, way) for data in (training, back) for way in ("closed", "one_step")]
+        yield f"| {' | '.join(map(str, cells))} |"
 
 
 if __name__ == "__main__":

@@ -5,10 +5,12 @@ from railcast.errors import ConfigError, InputError
 from railcast_training.ride.data import Recording
 from railcast_training.ride.paper.compare import compare_ride, ranked
 
+pytestmark = pytest.mark.usefixtures("few_epochs")
+
 
 @pytest.fixture(scope="module")
-def comparison(outbound, back):
-    return compare_ride([outbound], back, trainers=["lm", "scg"], minutes=0.06)
+def comparison(outbound, back, few_epochs):
+    return compare_ride([outbound], back, trainers=["lm", "scg"])
 
 
 def row(table, structure, trainer=""):
@@ -31,7 +33,7 @@ def test_one_step_ahead_flatters_a_tsf_and_nothing_without_feedback(comparison):
 
 
 def test_the_feed_forward_path_removes_most_of_the_offset_in_steady_curves(comparison):
-    bare, with_path = (row(comparison.offsets, name, "scg") for name in ("tsf", "tsf-ff"))
+    bare, with_path = (row(comparison.offsets, name, "lm") for name in ("tsf", "tsf-ff"))
     assert with_path["lateral_ms2"] < bare["lateral_ms2"] / 3
 
 
@@ -42,7 +44,7 @@ def test_very_close_errors_are_ranked_by_r_and_then_by_mae():
 
 
 def test_the_return_run_is_optional(outbound):
-    comparison = compare_ride([outbound], structures=["tsf-ff"], trainers=["oss"], minutes=0)
+    comparison = compare_ride([outbound], structures=["tsf-ff"], trainers=["oss"])
     assert comparison.return_run.is_empty()
     assert set(comparison.ranking["structure"]) == {"tsf-ff", "linear filter", "last sample"}
 

@@ -68,6 +68,12 @@ def test_training_on_noise_stops_early_with_the_weights_that_validated_best():
     assert score(model.one_step(u[200:], y[200:])[0], y[200:]).nrmse < 1.05
 
 
+def test_training_ends_when_its_time_is_up():
+    done = []
+    identify(TRAINING, VALIDATION, effort=Effort(seconds=0), progress=done.append)
+    assert done == [1, 1]  # after one epoch, and at the end
+
+
 def test_long_recordings_are_thinned_to_the_sample_limit(tsf):
     assert tsf.problem(TRAINING, samples=500).size == pytest.approx(500, rel=0.1)
 

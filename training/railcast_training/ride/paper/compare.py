@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from itertools import product
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -31,8 +31,10 @@ from railcast_training.ride.task import WARM_UP, Task, plan
 CLOSE = 1.01  # an MSE within this factor of a better one is "very close"
 LAG_M = TAPS * SPACING_M
 WHO = ("structure", "trainer")
+LINEAR, LAST_SAMPLE = "linear filter", "last sample"
 
-Predict = Callable[[Recording], Array]
+Predict: TypeAlias = Callable[[Recording], Array]
+Row: TypeAlias = dict[str, object]
 
 
 class Entrant(NamedTuple):
@@ -41,6 +43,10 @@ class Entrant(NamedTuple):
     seconds: float
     closed_loop: Predict | None
     one_step: Predict
+
+    @property
+    def who(self) -> Row:
+        return {"structure": self.structure, "trainer": self.trainer}
 
 
 @dataclass(frozen=True)
@@ -80,15 +86,22 @@ def compare_ride(
     entrants = [*_nets(task, structures, trainers, minutes, seed, progress), *_baselines(task)]
     scores = pl.DataFrame([row for each in entrants for row in _scores(each, task, data)])
     order = ranked(_summary(scores, "validation")).select("rank", *WHO)
-    tables = [
+    ranking, training, back = (
         order.join(_summary(scores, name), WHO, maintain_order="left")
         for name in ("validation", "training", "return")
-    ]
+    )
     unseen = data.get("return", task.validation)
-    offsets = pl.DataFrame([row for each in entrants for row in _offsets(each, task, unseen)])
-    selections = select_inputs(task), select_inputs(task, LAG_M)
-    findings = [*task.findings, *_findings(task, tables[0], selections)]
-    return RideComparison(*tables, scores, offsets, *(each.table for each in selections), findings)
+    plain, lagged = select_inputs(task), select_inputs(task, LAG_M)
+    return RideComparison(
+        ranking=ranking,
+        training=training,
+        return_run=back,
+        scores=scores,
+        offsets=pl.DataFrame([row for each in entrants for row in _offset(each, task, unseen)]),
+        selection=plain.table,
+        lagged_selection=lagged.table,
+        findings=[*task.findings, *_best(ranking), _selected(task, plain, lagged)],
+    )
 
 
 def ranked(table: pl.DataFrame) -> pl.DataFrame:
@@ -148,28 +161,20 @@ def _baselines(task: Task) -> Iterator[Entrant]:
     def linear(stretch: Recording) -> Array:
         return fir.predict(stretch.stack(task.inputs))
 
-    yield Entrant("linear filter", "", seconds, linear, linear)
-    yield Entrant("last sample", "", 0.0, None, partial(last_sample, task))
+    yield Entrant(LINEAR, "", seconds, linear, linear)
+    yield Entrant(LAST_SAMPLE, "", 0.0, None, partial(last_sample, task))
 
 
-def _scores(
-    entrant: Entrant, task: Task, data: Mapping[str, list[Recording]]
-) -> Iterator[dict[str, object]]:
-    who = {"structure": entrant.structure, "trainer": entrant.trainer, "seconds": entrant.seconds}
+def _scores(entrant: Entrant, task: Task, data: Mapping[str, list[Recording]]) -> Iterator[Row]:
     ways = {"closed": entrant.closed_loop, "one_step": entrant.one_step}
     for name, stretches in data.items():
         part = replace(task, validation=stretches)
         scores = {way: part.score(predict) for way, predict in ways.items() if predict}
         for axis in task.targets:
-            yield (
-                who
-                | {"data": name, "axis": axis}
-                | {
-                    f"{way}_{index}": value
-                    for way, by_axis in scores.items()
-                    for index, value in asdict(by_axis[axis]).items()
-                }
-            )
+            row = entrant.who | {"seconds": entrant.seconds, "data": name, "axis": axis}
+            for way, by_axis in scores.items():
+                row |= {f"{way}_{index}": x for index, x in asdict(by_axis[axis]).items()}
+            yield row
 
 
 def _summary(scores: pl.DataFrame, data: str) -> pl.DataFrame:
@@ -178,42 +183,40 @@ def _summary(scores: pl.DataFrame, data: str) -> pl.DataFrame:
     return rows.agg(pl.first("seconds"), pl.mean(*indices))
 
 
-def _offsets(
-    entrant: Entrant, task: Task, stretches: list[Recording]
-) -> Iterator[dict[str, object]]:
-    if not entrant.closed_loop or SPEED not in stretches[0].channels:
-        return
-    predicted = [entrant.closed_loop(stretch) for stretch in stretches]
-    for each in predicted:
-        each[:, :WARM_UP] = np.nan  # which also parts one stretch's curves from the next's
+def _offset(entrant: Entrant, task: Task, stretches: list[Recording]) -> Iterator[Row]:
+    """One row, or none where there is no steady curve to be found."""
     names = set.intersection(*(set(stretch.channels) for stretch in stretches))
+    if not entrant.closed_loop or SPEED not in names:
+        return
+    free_runs = [entrant.closed_loop(stretch) for stretch in stretches]
+    for free_run in free_runs:
+        free_run[:, :WARM_UP] = np.nan  # which also parts one stretch's curves from the next's
     run = Recording("", {name: column(stretches, name) for name in names})
-    signals = np.hstack(predicted), task.arrays(run)[1]
-    if rows := list(curve_bias(*(dict(zip(task.targets, s, strict=True)) for s in signals), run)):
-        yield {
-            "structure": entrant.structure,
-            "trainer": entrant.trainer,
-            "curves": rows[0]["curves"],
-        } | {f"{row['axis']}_ms2": row["bias_ms2"] for row in rows}
+    predicted = dict(zip(task.targets, np.hstack(free_runs), strict=True))
+    measured = {axis: run.channels[name] for axis, name in task.targets.items()}
+    if axes := list(curve_bias(predicted, measured, run)):
+        bias = {f"{each['axis']}_ms2": each["bias_ms2"] for each in axes}
+        yield entrant.who | {"curves": axes[0]["curves"]} | bias
 
 
-def _findings(task: Task, ranking: pl.DataFrame, selections: Sequence[Selection]) -> Iterator[str]:
+def _best(ranking: pl.DataFrame) -> Iterator[str]:
     nets = ranking.filter(pl.col("trainer") != "")
-    best = nets.row(0, named=True)
-    linear, last = (
-        ranking.row(by_predicate=pl.col("structure") == name, named=True)
-        for name in ("linear filter", "last sample")
-    )
+    best, least = nets.row(0, named=True), nets["one_step_mse"].to_numpy().min()
+    linear = ranking.filter(structure=LINEAR)["closed_mse"].item()
+    last = ranking.filter(structure=LAST_SAMPLE)["one_step_mse"].item()
     yield (
         f"The best net in closed loop is {best['structure']} by {best['trainer']}: validation MSE "
-        f"{best['closed_mse']:.3g}, against {linear['closed_mse']:.3g} for a linear filter."
+        f"{best['closed_mse']:.3g}, against {linear:.3g} for a linear filter."
     )
     yield (
-        f"One step ahead the least MSE is {nets['one_step_mse'].min():.3g}, against "
-        f"{last['one_step_mse']:.3g} for repeating the last sample. Only the closed loop predicts."
+        f"One step ahead the least MSE is {least:.3g}, against {last:.3g} for repeating the last "
+        "sample. Only the closed loop predicts."
     )
-    plain, lagged = (", ".join(each.inputs) or "nothing" for each in selections)
-    yield (
-        f"Correlation selects {plain}; over {LAG_M:g} m of lags, {lagged}. "
+
+
+def _selected(task: Task, plain: Selection, lagged: Selection) -> str:
+    at_once, late = (", ".join(each.inputs) or "nothing" for each in (plain, lagged))
+    return (
+        f"Correlation selects {at_once}; over {LAG_M:g} m of lags, {late}. "
         f"The nets were given all {len(task.inputs)} candidates."
     )

@@ -18,10 +18,14 @@ def lower(graph: Graph, model: Narx, inputs: Value, measured: Value | None = Non
         weights = np.pad(model.feedback_weights, ((0, 0), (1, 0), (0, 0)))  # none for the present
         sums = sums + _taps(graph, "measured", measured, model.output_scaling, weights)
     if measured is None and model.structure.feedback_lags:
-        drive = np.column_stack([np.eye(len(hidden)), hidden[:, -1]])
-        bypass = np.column_stack([np.zeros_like(output[:, :-1]), output[:, -1]])
-        loop = map(torch.Tensor, (drive, bypass, model.feedback_weights, output[:, :-1]))
-        scaled = lower_closed_loop(graph, sums.permute(2, 0, 1), *loop).permute(1, 2, 0)
+        scaled = lower_closed_loop(
+            graph,
+            sums.permute(2, 0, 1),
+            drive=torch.Tensor(np.column_stack([np.eye(len(hidden)), hidden[:, -1]])),
+            bypass=torch.Tensor(np.column_stack([np.zeros_like(output[:, :-1]), output[:, -1]])),
+            feedback=torch.Tensor(model.feedback_weights),
+            readout=torch.Tensor(output[:, :-1]),
+        ).permute(1, 2, 0)
     else:
         scaled = graph.MatMul(output[:, :-1], graph.Tanh(sums + hidden[:, -1:])) + output[:, -1:]
     return scaled * model.output_scaling.spread[:, None] + model.output_scaling.mean[:, None]

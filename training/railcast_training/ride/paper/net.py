@@ -86,7 +86,8 @@ class Fit:
         hidden = np.einsum("jm,jmin->jimn", v.T @ v, fourth[unit_pair][:, :, regressor_pair])
         mixed = np.einsum("kj,jiu->jiku", v, third).reshape(net.hidden.size, -1)
         output = np.kron(np.eye(len(v)), second)
-        return np.block([[hidden.reshape(len(mixed), -1), mixed], [mixed.T, output]]) / self.size
+        whole: Array = np.block([[hidden.reshape(len(mixed), -1), mixed], [mixed.T, output]])
+        return whole / self.size
 
 
 def _with_ones(rows: Array) -> Array:

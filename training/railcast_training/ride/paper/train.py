@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +34,7 @@ RIDE_STRUCTURES = STRUCTURES | {
     name + FEED_FORWARD: each for name, each in STRUCTURES.items() if each.feedback_lags
 }
 LARGEST_INPUT = 1e6  # beyond any real value, and far from overflowing float32
+TRIAL = 250  # samples checked on export: a loop that hardly forgets also piles up its rounding
 FORGOTTEN = 0.1  # of an axis's standard deviation
 
 
@@ -117,7 +119,7 @@ def train_paper(
         feedback="one step ahead" if one_step else "closed loop" if looped else "none",
         warm_up_m=WARM_UP_M if looped else lags.depth * SPACING_M,
     )
-    example = max(task.training, key=len).stack(model.channels)
+    example = task.training[0][:TRIAL].stack(model.channels)
     exported = export_ride(model, model.graph(), card, out, example)
     cautions = _flattery(task) if one_step else _lingering_start(model, task)
     return TrainedRide(exported, verdict.table, [*task.findings, *verdict.findings, *cautions])
@@ -150,8 +152,6 @@ def _lingering_start(model: PaperModel, task: Task) -> Iterator[str]:
     late = (len(stretch) - WARM_UP) // 2
     gap = model.predict(stretch)[:, late:] - model.predict(stretch[late:])
     spread = Scaling.fit(task.training, list(task.targets.values())).spread
-    for axis, lingering in zip(
-        task.targets, np.abs(gap[:, WARM_UP:]).max(axis=1) / spread, strict=True
-    ):
-        if lingering > FORGOTTEN:
-            yield f"The {axis} prediction still depends on its start after {WARM_UP_M:g} m."
+    lingering = np.abs(gap[:, WARM_UP:]).max(axis=1) > FORGOTTEN * spread
+    if axes := ", ".join(compress(task.targets, lingering)):
+        yield f"After {WARM_UP_M:g} m the loop has still not forgotten where it started ({axes})."

@@ -44,8 +44,8 @@ Trainer: TypeAlias = Callable[[LeastSquares, Array, Proceed], None]
 def _by_scipy(
     method: Literal["BFGS", "CG"], problem: LeastSquares, weights: Array, proceed: Proceed
 ) -> None:
-    def after_epoch(weights: Array) -> None:
-        if not proceed(weights):
+    def after_epoch(intermediate_result: optimize.OptimizeResult) -> None:
+        if not proceed(intermediate_result.x):
             raise StopIteration
 
     optimize.minimize(
@@ -140,10 +140,12 @@ def _line_search(
         loss, gradient = problem.loss(trial)
         return loss
 
+    def slope(_: Array) -> Array:
+        return gradient  # SciPy asks for it only where it last asked for the value
+
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # it also returns None
-        # SciPy asks for a gradient only where it last asked for the value.
         length, *_, end_gradient = optimize.line_search(
-            value, lambda _: gradient, weights, direction, gradient, loss, earlier_loss,
+            value, slope, weights, direction, gradient, loss, earlier_loss,
             c2=0.4, maxiter=50,
         )  # fmt: skip
     if length is None or end_gradient is None:
@@ -196,7 +198,7 @@ def levenberg_marquardt(
                 break
             if (damping := 4 * damping) > MAX_DAMPING:
                 return
-        damping = _eased(damping, gain=fall / (move @ (downhill + damping * move) / 2))
+        damping = _eased(damping, gain=float(2 * fall / (move @ (downhill + damping * move))))
         if not proceed(weights := weights + move):
             return
         loss, gradient = new_loss, new_gradient
