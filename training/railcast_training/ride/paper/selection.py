@@ -64,8 +64,8 @@ def _standardised(task: Task, transform: Callable[[Array], Array]) -> list[Array
 def _correlations(stretches: Sequence[Array], inputs: int, lags: range) -> Array:
     """[lag, target, input], pairing samples only within a stretch."""
     sums = [sum(s[inputs:, lag:] @ s[:inputs, : -lag or None].T for s in stretches) for lag in lags]
-    samples: int = sum(s.shape[1] for s in stretches)
-    return np.array(sums) / samples
+    means: Array = np.array(sums) / sum(s.shape[1] for s in stretches)
+    return means
 
 
 def _twins(strength: Array, alike: Array) -> dict[int, int]:
