@@ -96,17 +96,19 @@ def compare_ride(
             runs, back, minutes=minutes, inputs=inputs, seed=seed, progress=progress
         )
     tables = {
-        "Input selection": result.selection,
-        "Scores": result.scores,
-        "Ranking": result.ranking,
-        "Offset in steady curves": result.offsets,
+        "Inputs, by the paper's rule": result.selection,
+        "Inputs, at their best lag": result.lagged_selection,
+        "On training data": result.training,
+        "Ranked on validation data": result.ranking,
+        "On the return run": result.return_run,
+        "Bias in steady curves": result.offsets,
     }
     terminal.show_results(tables, result.findings, json=json)
 
 
 def compare_wheels(
     files: options.ReadingsFiles,
-    wheelsets: Annotated[int, Option(min=1, help="How many, of those most often read.")] = 2,
+    wheelsets: Annotated[int, Option(min=1, help="How many to train nets for.")] = 2,
     seed: options.Seed = 0,
     json: options.Json = False,
     config: options.ConfigFile = None,
