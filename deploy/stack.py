@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from railcast.cli.assess import DEMO
+from railcast import demo
 from railcast.errors import RailcastError
 from railcast.files.readings import read_readings
 from railcast.files.run import open_run
@@ -64,7 +64,7 @@ def main() -> None:
 
 def journeys(number: int) -> Iterator[tuple[Run, Block]]:
     """The demo's run over and over, each vehicle joining it at a different place."""
-    route = join(list(open_run(DEMO / "run.parquet").blocks()))
+    route = join(list(open_run(demo.RUN).blocks()))
     channels = route.cut(len(route) * number // VEHICLES).channels
     for lap in itertools.count(1):
         for block in Block(0, channels, route.line, route.track, last=True).pieces(
@@ -75,7 +75,7 @@ def journeys(number: int) -> Iterator[tuple[Run, Block]]:
 
 
 def wheel_readings() -> Iterator[pl.DataFrame]:
-    readings = read_readings(DEMO / "fleet.parquet").readings.sort("time", maintain_order=True)
+    readings = read_readings(demo.FLEET).readings.sort("time", maintain_order=True)
     day = pl.col("time").dt.date()
     batch = day.clip(day.max() - pl.duration(days=LIVE_DAYS))
     return (rows for _, rows in readings.group_by(batch.alias("batch"), maintain_order=True))

@@ -1,5 +1,6 @@
 """What the tests of the senders and the depot's readers share."""
 
+import re
 import signal
 import subprocess
 import sys
@@ -17,6 +18,9 @@ from railcast.kafka.messages import as_block, decode_samples, encode
 from railcast.kafka.topics import create_missing
 from railcast.ride.samples import Block
 from tests.kafka.worker.cluster import PATIENCE_S
+from tests.needs import ROOT
+
+MANUAL = (ROOT / "docs/operations.md").read_text()
 
 
 def block(start, stop, last=False):
@@ -108,6 +112,12 @@ def railcast(*arguments):
         printed = command.stdout.read()
         assert command.wait() == 0
     return printed
+
+
+def example(word):
+    """The manual's Python example that uses `word`."""
+    [code] = [each for each in re.findall(r"```python\n(.*?)```", MANUAL, re.S) if word in each]
+    return code
 
 
 def config_file(kafka, folder):

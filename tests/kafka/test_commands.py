@@ -95,6 +95,18 @@ def test_a_run_that_was_not_delivered_fails_in_one_line(kafka, tmp_path):
     assert line.startswith("error: cannot reach Kafka at 127.0.0.1")
 
 
+def test_whole_files_are_sent_to_their_end(kafka, config, tmp_path):
+    run, readings = record(tmp_path / "run.csv", 0, 500), tmp_path / "wheels.csv"
+    readings.write_text("time,train,axle,side,diameter_mm\n2026-01-05,T1,1,L,830.5\n")
+
+    assert "500 samples of V1" in railcast("send", "ride", run, "--vehicle=V1", "--config", config)
+    railcast("send", "wheels", readings, "--config", config)
+
+    assert received(kafka) == [[n / 4 for n in range(500)]]
+    [message] = map(json.loads, kept(kafka, "readings"))
+    assert (message["train"], message["readings"][0]["diameter_mm"]) == ("T1", 830.5)
+
+
 def test_alerts_are_filtered_and_written_one_object_to_a_line(kafka, config):
     wanted = [alert("a"), alert("a", 2, state="resolved"), alert("b", 1, "warning")]
     publish(kafka, "alerts", *wanted, alert("mild", 1, "info"), alert("odd", kind="remeasure"))

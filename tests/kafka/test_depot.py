@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from railcast.kafka.broker.local import free_port
 from railcast.kafka.broker.processes import tethered
 from railcast.kafka.consumer import firing_alerts
-from tests.kafka.edges import config_file, python, railcast
+from tests.kafka.edges import MANUAL, config_file, example, python, railcast
 from tests.kafka.schemas import published_schema
 from tests.kafka.worker.cluster import Cluster, get, wait_until
 from tests.kafka.worker.traffic import track
@@ -132,6 +132,13 @@ def test_every_metric_that_a_rule_reads_is_served(query):
     assert [name for name in names if not query(name)] == []
 
 
+def test_the_manual_lists_every_metric(depot):
+    served = re.findall(r"# TYPE railcast_(\w+)", get(depot.workers[0].port, "/metrics"))
+
+    assert served
+    assert [name for name in served if f"`{name}`" not in MANUAL and "_created" not in name] == []
+
+
 def test_a_late_depot_gets_the_forecast(depot):
     config = config_file(depot.kafka, depot.folder)
 
@@ -139,8 +146,7 @@ def test_a_late_depot_gets_the_forecast(depot):
 
 
 def test_the_manuals_consumer_prints_each_alert(depot):
-    manual = (ROOT / "docs/operations.md").read_text()
-    [code] = re.findall(r"```python\n(import json\n.*?)```", manual, re.S)
+    code = example("KafkaConsumer")
     assert len(code.splitlines()) <= 10
     code = code.replace("127.0.0.1:9092", depot.kafka.broker).replace("railcast.", "depot.")
     awaited = {alert.summary for alert in firing_alerts(depot.kafka, kinds=["wheel"])}

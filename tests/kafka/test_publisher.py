@@ -12,7 +12,7 @@ from railcast.kafka.publisher import Publisher, SpoolingPublisher
 from railcast.kafka.settings import KafkaSettings
 from railcast.ride.samples import Block, Run
 from railcast.wheels.readings import READINGS
-from tests.kafka.edges import block, kept, spans, tunnel
+from tests.kafka.edges import block, example, kept, spans, tunnel
 from tests.kafka.worker.cluster import wait_until
 
 RUN = Run("V1", "monday")
@@ -102,9 +102,32 @@ def test_a_later_process_sends_what_was_left_and_then_only_what_is_new(
     assert spans(kafka) == [(0, 10), (10, 15), (15, 30)]
 
 
-def test_another_run_is_sent_from_its_start(kafka, tmp_path):
+def test_another_run_is_sent_from_its_start_even_under_the_same_name(kafka, tmp_path):
     with SpoolingPublisher(kafka, tmp_path / "spool") as publisher:
         publisher.resume(RUN, [block(0, 10)])
         publisher.resume(Run("V1", "tuesday"), [block(0, 20)])
+        publisher.resume(Run("V1", "tuesday"), [replace(block(50, 80), start=0)])
 
-    assert spans(kafka) == [(0, 10), (0, 20)]
+    assert spans(kafka) == [(0, 10), (0, 20), (0, 30)]
+
+
+def test_a_broker_restart_loses_nothing_and_keeps_the_order(broker, kafka, tmp_path):
+    with SpoolingPublisher(kafka, tmp_path / "spool") as publisher:
+        publisher.send_block(RUN, block(0, 10))
+        publisher.flush()
+        broker.stop()
+        try:
+            publisher.send_block(RUN, block(10, 20))
+        finally:
+            broker.start()
+        publisher.send_block(RUN, block(20, 30))
+        publisher.flush()
+
+    assert list(dict.fromkeys(spans(kafka))) == [(0, 10), (10, 20), (20, 30)]
+
+
+def test_the_manuals_publisher_delivers_its_block(kafka, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(example("SpoolingPublisher").replace('KafkaSettings(broker="127.0.0.1:9092")', "kafka"))
+
+    assert spans(kafka) == [(0, 100)]

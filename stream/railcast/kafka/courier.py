@@ -8,7 +8,7 @@ from railcast.kafka.link import Link
 from railcast.kafka.settings import KafkaSettings
 from railcast.kafka.spool import Spool
 
-LETTERS_AT_ONCE = 64
+LETTERS_AT_ONCE = 128
 RETRY_S = 1.0
 
 log = logging.getLogger(__name__)

@@ -8,6 +8,7 @@ from railcast.kafka.spool import Letter
 from railcast.kafka.topics import Topics, create_missing
 
 NEVER_MS = 2**31 - 1
+BATCH_BYTES = 2**17  # one batch goes per round trip, which on a radio link is long
 
 
 class Link:
@@ -21,6 +22,7 @@ class Link:
         self._producer = open_producer(
             settings,
             enable_idempotence=True,
+            batch_size=BATCH_BYTES,
             max_block_ms=settings.wait_s * 1000,
             delivery_timeout_ms=NEVER_MS,  # a message that expired would be overtaken by the next
             metrics_enabled=False,

@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Self
 
+import msgspec
 import numpy as np
 import polars as pl
 
@@ -15,7 +16,7 @@ from railcast.kafka.courier import Courier
 from railcast.kafka.link import Link
 from railcast.kafka.messages import decode_readings, decode_samples, encode_readings, encode_samples
 from railcast.kafka.settings import KafkaSettings
-from railcast.kafka.spool import Letter, Mark, Spool
+from railcast.kafka.spool import Letter, Spool
 from railcast.ride.samples import POSITION, Block, Run
 
 VALUES_PER_MESSAGE = 32_000  # as JSON, at its wordiest, these fit in a message
@@ -45,12 +46,7 @@ class Publisher:
 
     def send_block(self, run: Run, block: Block) -> None:
         """Send the next samples of a run. Set `last` on its final block, which may be empty."""
-        _check(run, block)
-        pieces = block.pieces(VALUES_PER_MESSAGE // len(block.channels))
-        messages = [encode_samples(run, piece, binary=self._binary) for piece in pieces]
-        _refuse_as_a_worker_would(f"run {run.name!r}", decode_samples, messages[:1])
-        mark = (run.vehicle, _identity(run), 0 if block.last else block.stop)
-        self._post([Letter("samples", run.vehicle, message) for message in messages], mark)
+        self._post(self._letters(run, block))
 
     def send_readings(self, readings: pl.DataFrame) -> None:
         """Send a table with the columns of `railcast.wheels.readings.READINGS`."""
@@ -62,7 +58,14 @@ class Publisher:
         self._link = None
         self._resources.close()
 
-    def _post(self, letters: list[Letter], mark: Mark | None = None) -> None:
+    def _letters(self, run: Run, block: Block) -> list[Letter]:
+        _check(run, block)
+        pieces = block.pieces(VALUES_PER_MESSAGE // len(block.channels))
+        messages = [encode_samples(run, piece, binary=self._binary) for piece in pieces]
+        _refuse_as_a_worker_would(f"run {run.name!r}", decode_samples, messages[:1])
+        return [Letter("samples", run.vehicle, message) for message in messages]
+
+    def _post(self, letters: list[Letter]) -> None:
         self._link = self._link or self._resources.enter_context(closing(Link(self._settings)))
         try:
             list(self._link.send(letters))
@@ -91,19 +94,24 @@ class SpoolingPublisher(Publisher):
 
     def resume(self, run: Run, blocks: Iterable[Block]) -> None:
         """Send a run that is read from its start, but for what this spool has already taken."""
-        taken = self._spool.taken(run.vehicle, _identity(run))
+        identity, taken = "", 0
         for block in blocks:
+            if not identity:
+                identity = _identity(run, block)
+                taken = self._spool.taken(run.vehicle, identity)
             new = block.cut(max(taken - block.start, 0))
             if len(new) or new.last:
-                self.send_block(run, new)
+                mark = (run.vehicle, identity, 0 if new.last else new.stop)
+                self._spool.add(self._letters(run, new), mark)
+                self._courier.call()
 
     def flush(self) -> None:
         """Wait, however long it takes, until Kafka has everything."""
         while self._spool.oldest(1):
             time.sleep(POLL_S)
 
-    def _post(self, letters: list[Letter], mark: Mark | None = None) -> None:
-        self._spool.add(letters, mark)
+    def _post(self, letters: list[Letter]) -> None:
+        self._spool.add(letters)
         self._courier.call()
 
     def _warn_of_leftovers(self) -> None:
@@ -111,8 +119,10 @@ class SpoolingPublisher(Publisher):
             log.warning("%d messages wait in %s for the next start", count, self._spool.path)
 
 
-def _identity(run: Run) -> str:
-    return run.name if run.what_if_kmh is None else f"{run.name} at {run.what_if_kmh} km/h"
+def _identity(run: Run, first: Block) -> str:
+    """With its first sample, so that other data under the same name is not passed over."""
+    sample = {name: values[:1].tolist() for name, values in first.channels.items()}
+    return msgspec.json.encode((run, sample), order="sorted").decode()
 
 
 def _check(run: Run, block: Block) -> None:

@@ -69,7 +69,7 @@ class LocalBroker:
     """
 
     def __init__(self, data: Path, port: int = 0, *, tls: bool = False) -> None:
-        self.data = data.absolute()
+        self.data = data
         self.port = port  # 0 takes a free one
         self.tls = tls
         self.config_file = data / "client.toml"
