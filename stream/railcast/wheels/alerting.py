@@ -66,6 +66,7 @@ class Alerter:
             value=episode.value,
             limit=episode.limit,
             time=time_of(episode.second),
+            **dict.fromkeys(("earliest_date", "likely_date"), opened if is_breach else None),
         )
 
     def changes(

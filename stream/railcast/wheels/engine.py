@@ -1,12 +1,12 @@
 """The wheel engine: one pure step from a train's state and new readings to its outputs.
 
-    readings ─▶ intake ─▶ recent ─▶ tracking ─▶ history ─▶ features ─▶ model ─▶ forecast
-                                        └─▶ breaches ─▶ alerts ◀─ predictions ◀──────┴─▶ worklist
+    intake ─▶ recent ─▶ tracker ─▶ history ─▶ features ─▶ model ─▶ forecast ─▶ worklist
+                           └─▶ breaches ─▶ alerts ◀─ predictions ◀────┘
 
 Outputs depend on which readings have come, and not on their order, repeats or batches.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 
@@ -14,19 +14,24 @@ import polars as pl
 from msgspec.structs import replace
 
 from railcast.alerts import WheelAlert
-from railcast.wheels import findings
 from railcast.wheels.alerting import Alerter
-from railcast.wheels.breaches import Episode, find_episodes
+from railcast.wheels.assessment import Assessment
+from railcast.wheels.breaches import follow_episodes
+from railcast.wheels.fast_wear import fast_wear
 from railcast.wheels.forecast import FORECAST, look_ahead
 from railcast.wheels.intake import screen, until
-from railcast.wheels.layout import DAY_S, Layout, day_of, time_of
-from railcast.wheels.limits import Check, checks
+from railcast.wheels.layout import Layout, day_of, time_of
+from railcast.wheels.limits import checks
 from railcast.wheels.model import WheelModel
-from railcast.wheels.predictions import fast_wear, predicted_breaches
+from railcast.wheels.predictions import predicted_breaches
 from railcast.wheels.profile import load_profile
-from railcast.wheels.replay import Replay, replay
 from railcast.wheels.settings import WheelSettings
 from railcast.wheels.state import TrainState
+from railcast.wheels.stops import Stops
+from railcast.wheels.track import Leg, Track, follow
+from railcast.wheels.tracker import Tracker
+from railcast.wheels.turnings import TURNINGS, turnings
+from railcast.wheels.unassessed import NOT_ASSESSED, misfit, not_assessed
 from railcast.wheels.worklist import WORKLIST, plan
 
 _DEFAULTS = WheelSettings()
@@ -39,8 +44,8 @@ class WheelOutputs:
     forecast: pl.DataFrame = field(default_factory=FORECAST.to_frame)
     worklist: pl.DataFrame = field(default_factory=WORKLIST.to_frame)
     alerts: list[WheelAlert] = field(default_factory=list)  # those that this step changed
-    turnings: pl.DataFrame = field(default_factory=findings.TURNINGS.to_frame)  # new and recent
-    not_assessed: pl.DataFrame = field(default_factory=findings.NOT_ASSESSED.to_frame)
+    turnings: pl.DataFrame = field(default_factory=TURNINGS.to_frame)  # new and recent
+    not_assessed: pl.DataFrame = field(default_factory=NOT_ASSESSED.to_frame)
 
 
 class WheelEngine:
@@ -59,75 +64,82 @@ class WheelEngine:
 
         Horizons count from `as_of`, or else from the train's newest reading. Alerts always do.
         """
-        usable, rejected = screen(until(readings, as_of), state.last_reading)
-        state = replace(state.adding(usable), revision=state.revision + len(readings))
-        if not state.wheelsets:
-            return state, WheelOutputs(state.revision, rejected)
+        return next(self.step_each([(state, readings)], as_of))
 
+    def step_each(
+        self, trains: Sequence[tuple[TrainState, pl.DataFrame]], as_of: date | None = None
+    ) -> Iterator[tuple[TrainState, WheelOutputs]]:
+        """`step` for each of several trains, in less time than one by one."""
+        taken = [_take_in(state, readings, as_of) for state, readings in trains]
+        followed = iter(follow([_leg(state) for state, _ in taken if state.wheelsets]))
+        for state, rejected in taken:
+            if state.wheelsets:
+                yield self._conclude(state, rejected, *next(followed), as_of)
+            else:
+                yield state, WheelOutputs(state.revision, rejected)
+
+    def _conclude(
+        self,
+        state: TrainState,
+        rejected: pl.DataFrame,
+        track: Track,
+        trackers: dict[int, Tracker],
+        as_of: date | None,
+    ) -> tuple[TrainState, WheelOutputs]:
+        stops = Stops.among(track.passes, state.history.tracker.day)
+        histories = state.history.along(track, trackers)
         layout = Layout.of(state.wheelsets)
         limits = list(checks(self.profile, layout))
-        passes = state.recent.passes(state.wheelsets)
-        past = replay(state.history, passes)
-        settled, episodes = _episodes(limits, past, state.episodes)
-        breached = {(e.rule, e.place) for e in episodes if e.kind == "breach" and not e.ended}
-        now = look_ahead(self.model, past.now, state.odometer, layout)
-        reviews = [
-            now if history is past.now else look_ahead(self.model, history, state.odometer, layout)
-            for history in past.reviews
-        ]
-
-        alerter = Alerter(
-            state.train, self.model.identity, state.revision, time_of(passes.second.max())
-        )
-        by_rule = {check.rule: check for check in limits}
-        usual = self.model.card.usual_wear_mm_a_day
-        changed, standing = alerter.changes(
-            state.alerts,
-            [
-                *(alerter.of_episode(each, by_rule[each.rule]) for each in episodes),
-                *predicted_breaches(alerter, limits, reviews, now, breached, self.settings),
-                *fast_wear(alerter, layout, reviews, now, usual, self.settings),
-                *findings.misfit(alerter, now.tracker, self.profile),
-            ],
+        settled, episodes = follow_episodes(limits, track, stops.settled, state.episodes)
+        outlooks = {
+            stop: look_ahead(self.model, histories[stop], state.odometer, layout)
+            for stop in {*stops.reviews, stops.end}
+        }
+        reviews, now = [outlooks[stop] for stop in stops.reviews], outlooks[stops.end]
+        train = Assessment(
+            state.train, layout, self.profile, self.settings, limits, episodes, reviews, now
         )
 
-        today = now.tracker.day
-        day = day_of(as_of) if as_of else today
-        worklist = plan(
-            state.train, layout, limits, now, day, breached, self.profile, self.settings
-        )
+        newest = time_of(track.passes.second.max())
+        alerter = Alerter(state.train, self.model.identity, state.revision, newest)
+        changed, standing = alerter.changes(state.alerts, self._alerts(alerter, train))
+        day = day_of(as_of or newest)
         outputs = WheelOutputs(
             state.revision,
             rejected,
             now.table(state.train, layout, day),
-            worklist,
+            plan(train, day),
             changed,
-            findings.turnings(state.train, layout, past.track),
-            findings.not_assessed(state.train, layout, now.tracker, limits, self.profile),
+            turnings(state.train, layout, track),
+            not_assessed(train),
         )
-        open_from = passes.day[past.settled] * DAY_S
-        due = worklist["likely_days"].min()
-        return replace(
+        due = outputs.worklist["likely_date"].sort(nulls_last=True)[0]
+        state = replace(
             state,
-            recent=state.recent.part(state.recent.second >= open_from),
-            history=past.history,
+            history=histories.get(stops.settled, state.history),
             episodes=settled,
-            odometer=state.odometer.needed_from(open_from // DAY_S),
-            alerts=[a for a in standing if a.state == "firing" or a.time >= time_of(open_from)],
-            days_to_breach=None if due is None else float(due + day - today),
-        ), outputs
+            alerts=standing,
+            days_to_breach=due and float(day_of(due) - day_of(newest)),
+        )
+        return state.forgetting_before(track.passes.day[stops.settled]), outputs
+
+    def _alerts(self, alerter: Alerter, train: Assessment) -> Iterator[WheelAlert]:
+        by_rule = {check.rule: check for check in train.checks}
+        yield from (alerter.of_episode(each, by_rule[each.rule]) for each in train.episodes)
+        yield from predicted_breaches(alerter, train)
+        yield from fast_wear(alerter, train, self.model.card.usual_wear_mm_a_day)
+        yield from misfit(alerter, train)
 
 
-def _episodes(
-    limits: Sequence[Check], past: Replay, ongoing: list[Episode]
-) -> tuple[list[Episode], list[Episode]]:
-    """Those open where the settled history ends; and all that are open now or were breaches."""
-    breaches = []
-    carried = []
-    for part in (slice(past.settled), slice(past.settled, None)):
-        carried, track = ongoing, past.track.part(part)
-        if len(track.cut):
-            found = [each for check in limits for each in find_episodes(check, track, carried)]
-            breaches += [each for each in found if each.ended and each.kind == "breach"]
-            ongoing = [each for each in found if not each.ended]
-    return carried, breaches + ongoing
+def _take_in(
+    state: TrainState, readings: pl.DataFrame, as_of: date | None
+) -> tuple[TrainState, pl.DataFrame]:
+    usable, rejected = screen(until(readings, as_of), state.last_reading)
+    # Even a step with no readings may change alerts, under a new model or profile.
+    revision = state.revision + max(len(readings), 1)
+    return replace(state.adding(usable), revision=revision), rejected
+
+
+def _leg(state: TrainState) -> Leg:
+    tracker, passes = state.history.tracker, state.recent.passes(len(state.wheelsets))
+    return Leg(tracker, passes, Stops.among(passes, tracker.day).all)

@@ -13,11 +13,12 @@ from railcast.wheels.history import PERIOD_DAYS, PERIODS, History
 from railcast.wheels.layout import SIDES, YEAR_DAYS, Layout
 from railcast.wheels.mileage import Mileage
 from railcast.wheels.readings import QUANTITIES
-from railcast.wheels.tracking import USUAL_RATE, Tracker
+from railcast.wheels.tracker import USUAL_RATE, Tracker
 from railcast.wheels.trends import SPANS_DAYS, Means, Trend, fit_trend, period_means
 
 STEPS, PERIODS_A_STEP = 13, 2  # the LSTM reads a little over a year, to see the seasons
 STEP_FEATURES, SUMMARY_FEATURES, TREND_FEATURES = 32, 194, 4
+SEASON = slice(-2, None)  # in the summary
 
 TYPICAL_MM = np.array([0.0, 30.0, 30.0, 8.5])
 SIZE_SPREAD_MM = np.array([np.inf, 2.0, 2.0, 2.0])  # a diameter would only name the fleet
@@ -108,7 +109,8 @@ def _age_evidence(trend: Trend, fresh: Array, moves: _Moves) -> Array:
     ahead = AGE_CLASS[age[-1] + AGES_AHEAD[:, None, None, None]], quantity
     prior_days = 8 * PERIOD_DAYS
     rates = (size[ahead] + prior_days * trend.rate) / (days[ahead] + prior_days)
-    return np.arcsinh(2 * np.diff(rates, axis=0, prepend=[trend.rate]) / trend.rate_unit)
+    change = np.diff(rates, axis=0, prepend=[trend.rate])
+    return np.asarray(np.arcsinh(2 * change / trend.rate_unit))
 
 
 def _moves(means: Means) -> _Moves:

@@ -1,6 +1,6 @@
 """A whole fleet at once: each train through the engine, and the outputs joined for the depot."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date
 
@@ -12,6 +12,8 @@ from railcast.errors import InputError
 from railcast.wheels.engine import WheelEngine
 from railcast.wheels.intake import until
 from railcast.wheels.worklist import lathe_load, ranked
+
+BATCH_ROWS = 400_000  # enough trains to stack well, in about 200 MB
 
 
 @dataclass(frozen=True)
@@ -50,14 +52,16 @@ def assess_fleet(
     day = pl.Series([as_of] if as_of else [times.max()]).cast(pl.Date).item()
 
     steps, last_readings = [], {}
-    for train, rows in by_train(readings, progress):
-        state, outputs = engine.step(engine.start(train), rows, as_of or day)
-        steps.append(outputs)
-        if state.last_reading:
-            last_readings[train] = state.last_reading
+    for batch in _batches(by_train(readings, progress)):
+        started = [(engine.start(train), rows) for train, rows in batch]
+        for state, outputs in engine.step_each(started, as_of or day):
+            steps.append(outputs)
+            if state.last_reading:
+                last_readings[state.train] = state.last_reading
 
     def joined(name: str) -> pl.DataFrame:
-        return pl.concat(getattr(outputs, name) for outputs in steps)
+        frames: list[pl.DataFrame] = [getattr(outputs, name) for outputs in steps]
+        return pl.concat(frames)
 
     worklist = ranked(joined("worklist"))
     unmeasured = (
@@ -93,3 +97,16 @@ def by_train(
     for done, (train, rows) in enumerate(zip(trains["train"], trains["rows"], strict=True), 1):
         yield train, readings[rows]
         progress(done / len(trains))
+
+
+def _batches(
+    trains: Iterable[tuple[str, pl.DataFrame]],
+) -> Iterator[list[tuple[str, pl.DataFrame]]]:
+    batch, rows = [], 0
+    for train in trains:
+        batch.append(train)
+        rows += len(train[1])
+        if rows >= BATCH_ROWS:
+            yield batch
+            batch, rows = [], 0
+    yield batch

@@ -12,7 +12,7 @@ from railcast.wheels.layout import SIDES, Layout, date_of, name_frame
 from railcast.wheels.mileage import Odometer
 from railcast.wheels.model import HORIZONS_DAYS, QUANTILES, WheelModel
 from railcast.wheels.readings import QUANTITIES, WHEEL
-from railcast.wheels.tracking import Tracker
+from railcast.wheels.tracker import Tracker
 from railcast.wheels.trends import Trend
 
 FORECAST = pl.Schema(

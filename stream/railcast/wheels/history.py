@@ -1,13 +1,15 @@
 """A train's cleaned past in bounded form: the tracker, and two years of half-monthly means."""
 
+from itertools import pairwise
+
 import msgspec
 import numpy as np
 
 from railcast.common import Array
 from railcast.wheels.layout import SIDES
 from railcast.wheels.readings import QUANTITIES
-from railcast.wheels.recent import Passes
-from railcast.wheels.tracking import Track, Tracker, follow
+from railcast.wheels.track import Track
+from railcast.wheels.tracker import Tracker
 
 PERIOD_DAYS = 15
 PERIODS = 48
@@ -34,12 +36,14 @@ class Periods(msgspec.Struct, frozen=True):
             moved[: max(PERIODS - elapsed, 0)] = old[elapsed:]
         number, offset = np.divmod(track.passes.day, PERIOD_DAYS)
         place = number - number[-1] + PERIODS - 1
-        for n in np.flatnonzero(place >= 0):
-            good, fresh = track.good[n], track.fresh[n]
-            sizes = np.rint(np.where(good, track.passes.sizes[n], 0) * UM)
-            added = (good, good * offset[n], sizes, fresh)
+        for period in np.unique(place[place >= 0]):
+            within = slice(*np.searchsorted(place, (period, period + 1)))
+            starts = track.fresh[within].cumsum(axis=0)
+            fresh, good = starts[-1] > 0, track.good[within] & (starts == starts[-1])
+            sizes = np.rint(np.where(good, track.passes.sizes[within], 0) * UM)
+            added = (good, good * offset[within, None, None, None], sizes, fresh[None])
             for sums, values in zip(periods.arrays, added, strict=True):
-                sums[place[n]] = sums[place[n]] * ~fresh + values
+                sums[period] = sums[period] * ~fresh + values.sum(axis=0)
         return periods
 
     @property
@@ -62,8 +66,11 @@ class History(msgspec.Struct, frozen=True):
             wider[:, places] = old
         return History(self.tracker.widened(places, wheelsets), periods)
 
-    def after(self, passes: Passes, start: int, stop: int) -> tuple["History", Track]:
-        """The history once `passes[start:stop]`, at least one, have been taken in."""
-        tracker, track = follow(self.tracker, passes, start, stop)
-        elapsed = tracker.day // PERIOD_DAYS - self.tracker.day // PERIOD_DAYS
-        return History(tracker, self.periods.adding(track, elapsed)), track
+    def along(self, track: Track, trackers: dict[int, Tracker]) -> dict[int, "History"]:
+        """The history after each of these numbers of the track's passes."""
+        histories, history = {}, self
+        for start, stop in pairwise([0, *sorted(trackers)]):
+            elapsed = trackers[stop].day // PERIOD_DAYS - history.tracker.day // PERIOD_DAYS
+            periods = history.periods.adding(track.part(slice(start, stop)), elapsed)
+            histories[stop] = history = History(trackers[stop], periods)
+        return histories

@@ -10,6 +10,7 @@ import polars as pl
 
 from railcast.common import Array
 
+WHEELSET = ("train", "car", "bogie", "axle")
 SIDES = ("left", "right")
 DIAMETER, THICKNESS, HEIGHT, QR = range(4)  # places in QUANTITIES
 NAMES = ("diameter", "flange thickness", "flange height", "qR")
@@ -86,7 +87,7 @@ def in_order(wheelsets: Iterable[Place]) -> list[Place]:
 def name_frame(train: str, wheelsets: Sequence[Place]) -> pl.DataFrame:
     """The columns that name each wheelset."""
     rows = [(train, *wheelset[:3]) for wheelset in wheelsets]
-    schema = dict.fromkeys(("train", "car", "bogie", "axle"), pl.String)
+    schema = dict.fromkeys(WHEELSET, pl.String)
     return pl.DataFrame(rows, schema, orient="row")
 
 

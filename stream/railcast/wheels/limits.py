@@ -7,7 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from railcast.common import Array
-from railcast.wheels.layout import DIAMETER, NAMES, THICKNESS, Groups, Layout, Scope, by_wheel, mean
+from railcast.wheels.layout import (
+    DIAMETER,
+    NAMES,
+    SIDES,
+    THICKNESS,
+    Groups,
+    Layout,
+    Scope,
+    by_wheel,
+    mean,
+)
 from railcast.wheels.model import HORIZONS_DAYS
 from railcast.wheels.profile import Profile, Range
 from railcast.wheels.readings import QUANTITIES
@@ -43,7 +53,7 @@ class Check:
 
     def excess(self, value: Array, limit: Array) -> Array:
         """In mm; positive past the limit."""
-        return self.sign * (value - limit) - ROUNDING_MM
+        return np.asarray(self.sign * (value - limit) - ROUNDING_MM)
 
     def band(self, fan: Array) -> Array:
         """The values at the worse end, the middle and the better end of a forecast's band."""
@@ -60,22 +70,21 @@ class Check:
 
     def latest_turning(self, turned: Array) -> Array:
         """From each wheelset's day [..., wheelset] to each group's."""
-        return self.groups.reduce(np.fmax, np.repeat(turned, 2, axis=-1))
+        return self.groups.reduce(np.fmax, np.repeat(turned, len(SIDES), axis=-1))
 
 
 @dataclass(frozen=True)
 class DifferenceCheck(Check):
     """A limit on the largest less the smallest in each axle, bogie or car."""
 
-    most: float
+    most: Array  # [group]; NaN where the readings do not name the group
 
     def value(self, sizes: Array) -> Array:
         wheels = self.members(sizes)
         return np.asarray(self.groups.reduce(np.fmax, wheels) - self.groups.reduce(np.fmin, wheels))
 
     def limit(self, sizes: Array) -> Array:
-        named = [getattr(place, self.scope) is not None for place in self.groups.places]
-        return np.broadcast_to(np.where(named, self.most, np.nan), (*sizes.shape[:-3], len(named)))
+        return np.broadcast_to(self.most, (*sizes.shape[:-3], len(self.most)))
 
     def band(self, fan: Array) -> Array:
         half_width = self.groups.reduce(np.fmax, self.members(fan[2] - fan[0])) / 2
@@ -85,6 +94,11 @@ class DifferenceCheck(Check):
 
 def checks(profile: Profile, layout: Layout) -> Iterator[Check]:
     """One for each limit that `profile` sets."""
+    yield from _range_checks(profile, layout)
+    yield from _difference_checks(profile, layout)
+
+
+def _range_checks(profile: Profile, layout: Layout) -> Iterator[Check]:
     tables = [profile.ranges, *(band.limits for band in profile.bands)]
     for quantity, name in enumerate(QUANTITIES):
         ranges = [limits for table in tables for key, limits in table.items() if key == name]
@@ -93,15 +107,20 @@ def checks(profile: Profile, layout: Layout) -> Iterator[Check]:
                 rule = f"{name.removesuffix('_mm')}_{end}"
                 yield Check(rule, NAMES[quantity], quantity, sign, "wheel", layout.wheel, profile)
 
-    most = profile.differences
+
+def _difference_checks(profile: Profile, layout: Layout) -> Iterator[Check]:
+    allowed = profile.differences
     differences: list[tuple[Scope, int, float]] = [
-        ("axle", DIAMETER, most.axle_diameter_mm),
-        ("bogie", DIAMETER, most.bogie_diameter_mm),
-        ("car", DIAMETER, most.car_diameter_mm),
-        ("axle", THICKNESS, most.axle_flange_thickness_mm),
+        ("axle", DIAMETER, allowed.axle_diameter_mm),
+        ("bogie", DIAMETER, allowed.bogie_diameter_mm),
+        ("car", DIAMETER, allowed.car_diameter_mm),
+        ("axle", THICKNESS, allowed.axle_flange_thickness_mm),
     ]
     for scope, quantity, limit in differences:
         if not math.isnan(limit):
             rule = f"{scope}_{QUANTITIES[quantity].removesuffix('_mm')}_difference"
             subject, groups = f"{NAMES[quantity]} difference", getattr(layout, scope)
-            yield DifferenceCheck(rule, subject, quantity, 1, scope, groups, profile, limit)
+            most = np.where(
+                [getattr(place, scope) is None for place in groups.places], np.nan, limit
+            )
+            yield DifferenceCheck(rule, subject, quantity, 1, scope, groups, profile, most)

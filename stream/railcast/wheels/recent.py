@@ -4,7 +4,6 @@ Of a wheel's readings on one day, the first and the last are kept. That bounds t
 day's before and after, and comes to the same whatever the order and however many the repeats.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -12,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from railcast.common import Array
-from railcast.wheels.layout import DAY_S, SIDES, Place
+from railcast.wheels.layout import DAY_S, SIDES
 from railcast.wheels.readings import QUANTITIES
 
 # A day's slots: its first and last reading, the lathe's mark, and the first and last after that.
@@ -68,7 +67,7 @@ class Recent(msgspec.Struct, frozen=True):
         first, last = rows._ends(rows.turned)
         return rows.part((first | last).any(axis=1) | rows.turned)
 
-    def passes(self, wheelsets: Sequence[Place]) -> Passes:
+    def passes(self, wheelsets: int) -> Passes:
         wheelset, side = np.divmod(self.wheel, len(SIDES))
         after_mark = ~self.turned & self._from_mark(wheelset)
         group_slot = np.where(self.turned, _MARK_SLOT, _AFTER_MARK_SLOT * after_mark)
@@ -81,7 +80,7 @@ class Recent(msgspec.Struct, frozen=True):
 
         second = slots // _SLOTS * DAY_S
         np.maximum.at(second, number, np.concatenate([self.second[row], self.second[self.turned]]))
-        sizes = np.full((len(slots), len(wheelsets), len(SIDES), len(QUANTITIES)), np.nan)
+        sizes = np.full((len(slots), wheelsets, len(SIDES), len(QUANTITIES)), np.nan)
         values = self.sizes[row, quantity].astype(float).round(3)
         sizes[number[: len(row)], wheelset[row], side[row], quantity] = values
         marked = np.zeros(sizes.shape[:2], bool)

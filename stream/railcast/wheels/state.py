@@ -9,19 +9,19 @@ import polars as pl
 from railcast.alerts import WheelAlert
 from railcast.wheels.breaches import Episode
 from railcast.wheels.history import History
-from railcast.wheels.layout import Place, in_order, time_of
+from railcast.wheels.layout import DAY_S, WHEELSET, Place, in_order, time_of
 from railcast.wheels.mileage import Odometer
 from railcast.wheels.recent import Recent
 
 FORMAT = 1
 
-_WHEELSET = ("car", "bogie", "axle")
+_NAMES = WHEELSET[1:]
 
 
 class TrainState(msgspec.Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     train: str
-    revision: int = 0  # rows received, so the same for the same input however it was batched
+    revision: int = 0  # counts the rows received
     wheelsets: list[Place] = []
 
     recent: Recent = msgspec.field(default_factory=Recent.empty)  # a late reading may yet change
@@ -42,8 +42,8 @@ class TrainState(msgspec.Struct, frozen=True, kw_only=True):
 
     def adding(self, readings: pl.DataFrame) -> "TrainState":
         """With screened `readings` among the recent ones, and room for any new wheelset."""
-        named = readings.select(_WHEELSET).with_row_index("row").group_by(_WHEELSET).agg("row")
-        found = [Place(*names) for names in named.select(_WHEELSET).iter_rows()]
+        named = readings.select(_NAMES).with_row_index("row").group_by(_NAMES).agg("row")
+        found = [Place(*names) for names in named.select(_NAMES).iter_rows()]
         state = self if set(found) <= set(self.wheelsets) else self._widened(found)
         numbers = np.array([state.wheelsets.index(place) for place in found], int)
         wheelset = np.empty(len(readings), int)
@@ -53,6 +53,16 @@ class TrainState(msgspec.Struct, frozen=True, kw_only=True):
             state,
             recent=state.recent.adding(readings, wheelset),
             odometer=state.odometer.adding(readings),
+        )
+
+    def forgetting_before(self, day: int) -> "TrainState":
+        """Without what no later step needs, now that the history reaches up to `day`."""
+        since = time_of(day * DAY_S)
+        return msgspec.structs.replace(
+            self,
+            recent=self.recent.part(self.recent.second >= day * DAY_S),
+            odometer=self.odometer.needed_from(day),
+            alerts=[each for each in self.alerts if each.state == "firing" or each.time >= since],
         )
 
     def _widened(self, found: list[Place]) -> "TrainState":

@@ -12,7 +12,7 @@ from railcast.common import Array
 from railcast.wheels.history import PERIOD_DAYS, PERIODS, UM, History
 from railcast.wheels.layout import SIDES, Groups, Layout
 from railcast.wheels.mileage import Mileage
-from railcast.wheels.tracking import USUAL_RATE
+from railcast.wheels.tracker import USUAL_RATE
 
 SPANS_DAYS = np.array([25.0, 80.0, 250.0])  # over which the weight of a reading falls by e
 SHORT, MEDIUM, WHOLE = 0, 1, -1  # places among the spans; the last is all the history

@@ -1,23 +1,22 @@
 """The depot's plan: for each wheelset, the limit that binds first and what the lathe must do."""
 
-from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from railcast.common import Array
-from railcast.wheels.forecast import Outlook
-from railcast.wheels.layout import DIAMETER, SIDES, THICKNESS, Layout, Place
-from railcast.wheels.limits import Check, DifferenceCheck
+from railcast.wheels.assessment import Assessment
+from railcast.wheels.lathe import job_for
+from railcast.wheels.layout import SIDES, WHEELSET, Place
+from railcast.wheels.limits import Check
 from railcast.wheels.model import HORIZONS_DAYS
-from railcast.wheels.profile import Profile
 from railcast.wheels.readings import QUANTITIES
-from railcast.wheels.settings import WheelSettings
 
 WORKLIST = pl.Schema(
     {
-        **dict.fromkeys(("train", "car", "bogie", "axle", "action"), pl.String()),
+        **dict.fromkeys((*WHEELSET, "action"), pl.String()),
         "breached": pl.Boolean(),
         **dict.fromkeys(("rule", "quantity", "side"), pl.String()),
         **dict.fromkeys(("value_mm", "limit_mm"), pl.Float64()),
@@ -28,46 +27,49 @@ WORKLIST = pl.Schema(
     }
 )
 PARTNER_SEPARATOR = "; "
-WHEELSET = ("train", "car", "bogie", "axle")
 
 
 class _Due(NamedTuple):
-    """A limit that a wheelset will reach. The least of them binds first."""
+    """A limit that a wheel or a group will reach, and in how many days."""
 
-    pending: bool  # not yet breached
-    likely: float
-    earliest: float
-    is_difference: bool
-    headroom: float
-    check: int
+    check: Check
     group: int
+    breached: bool
+    earliest: float
+    likely: float
     value: float
     limit: float
 
+    def urgency(self) -> tuple[float, ...]:
+        """Least for the limit that binds first."""
+        headroom = self.check.sign * (self.limit - self.value)
+        return not self.breached, self.likely, self.earliest, self.check.scope != "wheel", headroom
 
-def plan(
-    train: str,
-    layout: Layout,
-    checks: Sequence[Check],
-    outlook: Outlook,
-    day: int,
-    breached: Collection[tuple[str, Place]],
-    profile: Profile,
-    settings: WheelSettings,
-) -> pl.DataFrame:
+    def sizes(self, fan: Array) -> Array:
+        """The train's likely sizes on the day: the likely one, or failing that the earliest."""
+        days = self.likely if np.isfinite(self.likely) else self.earliest
+        place = np.interp(days, HORIZONS_DAYS, range(len(HORIZONS_DAYS)))
+        start, end = fan[1, int(place)], fan[1, int(np.ceil(place))]
+        return np.asarray(start + place % 1 * (end - start))
+
+
+def plan(train: Assessment, day: int) -> pl.DataFrame:
     """A row for each of a train's wheelsets, as it stands on `day`."""
-    fan = outlook.assessed_fan(day)
-    binding = _binding_limits(checks, fan, breached)
+    fan = train.now.assessed_fan(day)
+    binding: dict[int, _Due] = {}
+    for due in sorted(_limits_due(train, fan), key=_Due.urgency):
+        for wheelset in _to_be_cut(due, fan):
+            binding.setdefault(wheelset, due)
+
     rows = []
-    for wheelset, place in enumerate(layout.axle.places):
-        row: dict[str, object] = dict(zip(WHEELSET, (train, *place), strict=False), breached=False)
-        if due := binding.get(wheelset):
-            check = checks[due.check]
-            sizes = _sizes_after(fan[1], due.likely if np.isfinite(due.likely) else due.earliest)
-            row |= _when(due, check, day, outlook.km_a_day)
-            row |= _work(wheelset, check, sizes, layout, profile, settings)
+    for wheelset, place in enumerate(train.layout.axle.places):
+        row = {"train": train.name, **place._asdict(), "breached": False}
+        if first := binding.get(wheelset):
+            job = job_for(train, wheelset, first.check, first.sizes(fan))
+            partners = PARTNER_SEPARATOR.join(map(str, job.partners)) or None
+            row |= _when(first, day, train.now.km_a_day) | job._asdict() | {"partners": partners}
         rows.append(row)
-    return pl.DataFrame(rows, WORKLIST)
+    return pl.DataFrame(rows, WORKLIST).with_columns(pl.col(pl.Float64).round(2).fill_nan(None))
 
 
 def ranked(worklist: pl.DataFrame) -> pl.DataFrame:
@@ -99,55 +101,31 @@ def lathe_load(worklist: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _binding_limits(
-    checks: Sequence[Check], fan: Array, breached: Collection[tuple[str, Place]]
-) -> dict[int, _Due]:
-    binding: dict[int, _Due] = {}
-    for number, check in enumerate(checks):
-        earliest, likely, _ = check.days_to_limit(fan)
+def _limits_due(train: Assessment, fan: Array) -> Iterator[_Due]:
+    for check in train.checks:
+        breached = np.array([(check.rule, at) in train.breached for at in check.groups.places])
+        earliest, likely, _ = np.where(breached, 0, check.days_to_limit(fan))
         value, limit = check.value(fan[1, 0]), check.limit(fan[1, 0])
-        past = np.array([(check.rule, place) in breached for place in check.groups.places])
-        earliest[past] = likely[past] = 0
-        headroom = -check.excess(value, limit)
-        for n in np.flatnonzero(np.isfinite(earliest)):
-            due = _Due(
-                not past[n],
-                likely[n],
-                earliest[n],
-                check.scope != "wheel",
-                headroom[n],
-                number,
-                n,
-                value[n],
-                limit[n],
-            )
-            for wheelset in _to_be_cut(check, due, fan[1]):
-                binding[wheelset] = min(due, binding.get(wheelset, due))
-    return binding
+        for n in np.flatnonzero(np.isfinite(earliest)).tolist():
+            yield _Due(check, n, bool(breached[n]), earliest[n], likely[n], value[n], limit[n])
 
 
-def _to_be_cut(check: Check, due: _Due, likely_sizes: Array) -> set[int]:
+def _to_be_cut(due: _Due, fan: Array) -> set[int]:
     """A difference between wheelsets is mended by cutting the larger ones."""
-    wheels = np.flatnonzero(check.groups.of_wheel == due.group)
+    wheels = np.flatnonzero(due.check.groups.of_wheel == due.group)
     if len(wheels) > len(SIDES):
-        sizes = check.members(_sizes_after(likely_sizes, due.likely))[wheels]
+        sizes = due.check.members(due.sizes(fan))[wheels]
         wheels = wheels[sizes >= np.fmin(np.fmin.reduce(sizes) + due.limit, np.fmax.reduce(sizes))]
     return set((wheels // len(SIDES)).tolist())
 
 
-def _sizes_after(likely_sizes: Array, days: float) -> Array:
-    place = np.interp(days, HORIZONS_DAYS, range(len(HORIZONS_DAYS)))
-    start, end = likely_sizes[int(place)], likely_sizes[int(np.ceil(place))]
-    return np.asarray(start + place % 1 * (end - start))
-
-
-def _when(due: _Due, check: Check, day: int, km_a_day: float) -> dict[str, object]:
-    row: dict[str, object] = {
-        "breached": not due.pending,
-        "rule": check.rule,
-        "quantity": QUANTITIES[check.quantity],
-        "side": check.groups.places[due.group].side,
-        "value_mm": _rounded(due.value, 2),
+def _when(due: _Due, day: int, km_a_day: float) -> dict[str, Any]:
+    row = {
+        "breached": due.breached,
+        "rule": due.check.rule,
+        "quantity": QUANTITIES[due.check.quantity],
+        "side": due.check.groups.places[due.group].side,
+        "value_mm": due.value,
         "limit_mm": due.limit,
     }
     for name, days in (("earliest", due.earliest), ("likely", due.likely)):
@@ -155,48 +133,3 @@ def _when(due: _Due, check: Check, day: int, km_a_day: float) -> dict[str, objec
             km = None if np.isnan(km_a_day) else int(round(days * km_a_day, -2))
             row |= {f"{name}_date": day + int(days), f"{name}_days": int(days), f"{name}_km": km}
     return row
-
-
-def _work(
-    wheelset: int,
-    check: Check,
-    sizes: Array,
-    layout: Layout,
-    profile: Profile,
-    settings: WheelSettings,
-) -> dict[str, object]:
-    """The cut that restores both flanges and leaves both wheels alike, and whom it drags in."""
-    diameters, first_wheel = sizes[..., DIAMETER], wheelset * len(SIDES)
-    own = diameters[wheelset]
-    thinnest, _ = profile.limits(QUANTITIES[THICKNESS], own)
-    lacking = thinnest + settings.flange_reserve_mm - sizes[wheelset, :, THICKNESS]
-    cuts = np.fmax(lacking * settings.cut_per_flange_mm, settings.least_cut_mm)
-    after = np.fmin.reduce(own - cuts)
-    if isinstance(check, DifferenceCheck) and check.quantity == DIAMETER:
-        together = check.groups.of_wheel == check.groups.of_wheel[first_wheel]
-        after = np.fmin(after, np.fmin.reduce(diameters.ravel()[together]) + check.most / 2)
-    cut = np.fmax(np.fmax.reduce(own) - after, cuts.max())
-
-    least = np.nan if profile.misfits(np.fmax.reduce(own)) else profile.least_diameter_mm
-    worn_out = after < least
-    if worn_out:
-        cut, after = np.nan, profile.new_diameter_mm
-    apart = np.fmax.reduce(np.abs(diameters - after), axis=1)
-    dragged = np.zeros(len(diameters), bool)
-    most = profile.differences
-    for scope, limit in (("bogie", most.bogie_diameter_mm), ("car", most.car_diameter_mm)):
-        if getattr(layout.axle.places[wheelset], scope) is not None:
-            group = getattr(layout, scope).of_wheel[:: len(SIDES)]
-            dragged |= (group == group[wheelset]) & (apart > limit)
-    dragged &= worn_out | (np.fmax.reduce(diameters, axis=1) > after)
-    partners = [str(layout.axle.places[n]) for n in np.flatnonzero(dragged) if n != wheelset]
-    return {
-        "action": "replace" if worn_out else "turn",
-        "cut_mm": _rounded(cut, 1),
-        "diameter_after_mm": _rounded(after, 1),
-        "partners": PARTNER_SEPARATOR.join(partners) or None,
-    }
-
-
-def _rounded(value: float, decimals: int) -> float | None:
-    return None if np.isnan(value) else round(float(value), decimals)
