@@ -34,7 +34,7 @@ from tests.wheels.trains import (
 def eventful():
     """Old and open breaches, a coming one, a logged and an unlogged turning, and busy days."""
     days = sorted({*range(0, 400, 6), *np.arange(330, 336, 0.25).tolist()})
-    readings = thinning(train(days, cars=2), 0.0085, pl.col("axle") == "3")
+    readings = thinning(train(days, cars=2), 0.01, pl.col("axle") == "3")
     readings = shift(readings, FIRST_WHEEL & DAY.is_between(60, 119), qr_mm=-4)
     readings = shift(turn(readings, 120), (pl.col("axle") == "4") & (DAY > 200), qr_mm=-4)
     readings = shift(readings, FIRST_WHEEL & DAY.is_in([180, 396]), flange_height_mm=6)
@@ -114,11 +114,11 @@ def test_state_stops_growing_and_fits_a_message_even_for_a_long_train_read_often
     assert len(dump_state(state)) < min(1.02 * size, 700_000)
 
 
-def test_the_gauges_can_be_read_from_the_state():
-    state, outputs, _ = stream([thinning(train(range(0, 300, 5)), 0.01)])
-    assert state.last_reading == train([295])["time"][0]
-    assert state.days_to_breach == outputs.worklist["likely_days"].min()
-    assert state.days_to_breach == pytest.approx(5 / 0.012 - 295, rel=0.3)
+def test_the_state_alone_tells_the_last_reading_and_the_next_breach():
+    state, outputs, _ = stream([thinning(train(range(0, 330, 5)), 0.012)])
+    assert state.last_reading == train([325])["time"][0]
+    [due] = {alert.likely_date for alert in state.firing} - {None}
+    assert due == outputs.worklist["likely_date"].min()
 
 
 def test_state_from_a_newer_release_is_refused():

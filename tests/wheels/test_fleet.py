@@ -5,7 +5,7 @@ import pytest
 
 from railcast.errors import InputError
 from railcast.wheels.fleet import assess_fleet
-from tests.wheels.trains import FIRST_AXLE, FIRST_WHEEL, engine, on, shift, thinning, train
+from tests.wheels.trains import DAY, FIRST_AXLE, FIRST_WHEEL, engine, on, shift, thinning, train
 
 DAYS = range(0, 301, 4)
 
@@ -96,3 +96,14 @@ def test_differences_that_need_a_layout_are_listed_where_there_is_none():
 def test_an_as_of_before_every_reading_is_an_error():
     with pytest.raises(InputError, match="no wheel readings up to 2023-12-31"):
         assess_fleet(engine(), train([0]), on(-1))
+
+
+def test_a_wheelset_that_its_trains_readings_leave_out_is_listed():
+    [note] = plan(train(DAYS).remove(FIRST_AXLE & (DAY > 200))).notes
+    assert note.startswith("Not assessed on T1: car 1 bogie 1 axle 1")
+
+
+def test_a_train_has_the_same_forecast_alone_as_among_others():
+    alone = thinning(train(DAYS), 0.012)
+    others = train(range(0, 280, 3), name="T2", seed=2), train(DAYS, name="T3", cars=2, noise=3)
+    assert plan(alone, *others).forecast.filter(train="T1").equals(plan(alone).forecast)

@@ -1,7 +1,17 @@
+from datetime import timedelta
+
+import msgspec
+import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from railcast.alerts import WheelAlert
+from railcast.state import dump_state, load_state
 from railcast.wheels.intake import reject_future
+from railcast.wheels.readings import PLAUSIBLE_MM, QUANTITIES, READINGS
+from railcast.wheels.state import FORMAT, TrainState
 from tests.wheels.trains import FIRST_WHEEL, START, assess, stream, train
 
 
@@ -37,3 +47,29 @@ def test_no_readings_give_empty_outputs():
     outputs = assess(train([]))
     assert outputs.forecast.is_empty()
     assert outputs.worklist.is_empty()
+
+
+ROW = st.fixed_dictionaries(
+    {
+        "time": st.sampled_from([-30_000, 0, 0.5, 1, 20, 90, 4000]).map(
+            lambda n: START + timedelta(n)
+        ),
+        "car": st.sampled_from([None, "", "1"]),
+        "bogie": st.sampled_from([None, "a/b"]),
+        "axle": st.sampled_from(["1", "01"]),
+        "side": st.sampled_from(["left", "right"]),
+        **{name: st.none() | st.floats() | st.floats(*PLAUSIBLE_MM[name]) for name in QUANTITIES},
+        "odometer_km": st.none() | st.floats(),
+        "turned": st.sampled_from([None, False, False, True]),
+    }
+)
+
+
+@settings(max_examples=60)
+@given(st.lists(ROW, max_size=25))
+def test_any_rows_give_finite_ordered_forecasts_and_alerts_that_can_be_stored(rows):
+    state, outputs, alerts = stream([pl.DataFrame(rows, READINGS)])
+    low, middle, high = outputs.forecast.select("p10", "p50", "p90").to_numpy().T
+    assert (np.isfinite(middle) & (low <= middle) & (middle <= high)).all()
+    assert msgspec.json.decode(msgspec.json.encode(alerts), type=list[WheelAlert]) == alerts
+    assert load_state(dump_state(state), TrainState, FORMAT).firing == state.firing

@@ -1,12 +1,17 @@
 import polars as pl
 import pytest
 
+from railcast import load_config
+from railcast.files.readings import read_readings
+from railcast.wheels.fleet import assess_fleet
 from railcast.wheels.readings import QUANTITIES, READINGS
+from tests.needs import ROOT, outside_data
 from tests.wheels.trains import (
     DAY,
     FIRST_AXLE,
     FIRST_WHEEL,
     assess,
+    engine,
     firing,
     on,
     shift,
@@ -75,3 +80,17 @@ def test_a_long_idle_spell_is_no_turning():
     wear = DAY.clip(upper_bound=100) + (DAY - 160).clip(lower_bound=0)
     readings = train([*range(100), *range(160, 200)])
     assert not found(shift(readings, True, diameter_mm=-0.04 * wear, flange_height_mm=0.02 * wear))
+
+
+@pytest.mark.parametrize("same_day", [False, True])
+def test_real_turnings_are_found_without_their_marks(same_day):
+    files = sorted(outside_data("metro-turnings").glob("*.csv"))
+    config = load_config(ROOT / "examples" / "metro-turnings.toml")
+    readings = read_readings(files, config.files).readings.with_columns(turned=False)
+    if same_day:
+        readings = readings.with_columns(pl.min("time").over("train"))
+    outputs = assess_fleet(engine(), readings)
+    assert outputs.turnings["kind"].to_list() == ["turning"] * 48
+    flanges = [alert for alert in outputs.alerts if alert.quantity != "diameter_mm"]
+    assert len(flanges) > 96
+    assert {(alert.kind, alert.state) for alert in flanges} == {("breach", "resolved")}

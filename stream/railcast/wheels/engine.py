@@ -113,14 +113,8 @@ class WheelEngine:
             turnings(state.train, layout, track),
             not_assessed(train),
         )
-        due = outputs.worklist["likely_date"].sort(nulls_last=True)[0]
-        state = replace(
-            state,
-            history=histories.get(stops.settled, state.history),
-            episodes=settled,
-            alerts=standing,
-            days_to_breach=due and float(day_of(due) - day_of(newest)),
-        )
+        history = histories.get(stops.settled, state.history)
+        state = replace(state, history=history, episodes=settled, alerts=standing)
         return state.forgetting_before(track.passes.day[stops.settled]), outputs
 
     def _alerts(self, alerter: Alerter, train: Assessment) -> Iterator[WheelAlert]:

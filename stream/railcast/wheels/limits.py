@@ -101,7 +101,7 @@ def checks(profile: Profile, layout: Layout) -> Iterator[Check]:
 def _range_checks(profile: Profile, layout: Layout) -> Iterator[Check]:
     tables = [profile.ranges, *(band.limits for band in profile.bands)]
     for quantity, name in enumerate(QUANTITIES):
-        ranges = [limits for table in tables for key, limits in table.items() if key == name]
+        ranges = [table[name] for table in tables if name in table]
         for end, sign in zip(Range.__struct_fields__, (-1, 1), strict=True):
             if not all(math.isnan(getattr(limits, end)) for limits in ranges):
                 rule = f"{name.removesuffix('_mm')}_{end}"

@@ -1,16 +1,17 @@
 """A profile: the limits that a railway sets on its wheels, read from a TOML file."""
 
 import math
-from typing import Literal
+from typing import Annotated
 
 import msgspec
 import numpy as np
 
 from railcast.common import Array
 from railcast.settings import Settings
+from railcast.wheels.readings import QUANTITIES
 from railcast.wheels.settings import Millimetres, WheelSettings
 
-Quantity = Literal["diameter_mm", "flange_thickness_mm", "flange_height_mm", "qr_mm"]
+Quantity = Annotated[str, msgspec.Meta(pattern=f"^({'|'.join(QUANTITIES)})$")]
 
 MISFIT_MM = 30.0  # wheels this far outside a profile's diameters are of another type
 
@@ -22,6 +23,9 @@ class Range(Settings, frozen=True):
     def __post_init__(self) -> None:
         if self.min >= self.max:
             raise ValueError("min must be less than max")
+
+
+NO_LIMITS = Range()
 
 
 class Band(Settings, frozen=True):
@@ -47,20 +51,20 @@ class Profile(Settings, frozen=True, kw_only=True):
     differences: Differences = Differences()
 
     def __post_init__(self) -> None:
-        if not math.isnan(self.ranges.get("diameter_mm", Range()).max):
+        if not math.isnan(self.ranges.get("diameter_mm", NO_LIMITS).max):
             raise ValueError("a diameter has no max: give the size when new as new_diameter_mm")
 
     @property
     def least_diameter_mm(self) -> float:
-        return self.ranges.get("diameter_mm", Range()).min
+        return self.ranges.get("diameter_mm", NO_LIMITS).min
 
     def limits(self, quantity: str, diameter_mm: Array | float) -> tuple[Array, Array]:
         """The least and the most that `quantity` may be on wheels of this diameter."""
-        low = high = np.full(np.shape(diameter_mm), np.nan)
-        widest_first = sorted(self.bands, key=lambda band: -band.up_to_diameter_mm)
-        for band in (Band(math.inf, self.ranges), *widest_first):
-            for limits in (limits for name, limits in band.limits.items() if name == quantity):
-                fits = np.nan_to_num(diameter_mm, nan=math.inf) <= band.up_to_diameter_mm
+        usual = self.ranges.get(quantity, NO_LIMITS)
+        low, high = (np.full(np.shape(diameter_mm), end) for end in (usual.min, usual.max))
+        for band in sorted(self.bands, key=lambda band: -band.up_to_diameter_mm):
+            if limits := band.limits.get(quantity):
+                fits = diameter_mm <= band.up_to_diameter_mm
                 low, high = np.where(fits, limits.min, low), np.where(fits, limits.max, high)
         return low, high
 

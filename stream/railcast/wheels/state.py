@@ -30,7 +30,6 @@ class TrainState(msgspec.Struct, frozen=True, kw_only=True):
     odometer: Odometer = msgspec.field(default_factory=Odometer.empty)
 
     alerts: list[WheelAlert] = []  # as last published, so that each can be resolved
-    days_to_breach: float | None = None  # from the last reading; None if not within a year
 
     @property
     def last_reading(self) -> datetime | None:
