@@ -1,6 +1,7 @@
 """Write a trained net as one self-describing ONNX file, but only if it computes what torch does."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, TypeVar
@@ -39,17 +40,12 @@ def export(
     """Stamp `card` on `graph`, try the file as the runtime opens it, and move it to `path`."""
     onnx.helper.set_model_props(graph, {CARD_KEY: msgspec.json.encode(card).decode()})
     onnx.checker.check_model(graph)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=path.parent) as folder, torch.no_grad():
-            draft = Path(folder, path.name)
-            draft.write_bytes(graph.SerializeToString())
-            model = open_model(draft)
-            for trial in trials(model):
-                _require_agreement(trial, path)
-            draft.replace(path)
-    except OSError as error:
-        raise ModelError(f"{path}: {error.strerror}") from error
+    with _draft_of(path) as draft, torch.no_grad():
+        draft.write_bytes(graph.SerializeToString())
+        model = open_model(draft)
+        for trial in trials(model):
+            _require_agreement(trial, path)
+        draft.replace(path)
     return model
 
 
@@ -83,6 +79,23 @@ def stream(model: RideModel, samples: Array, block: int = 8192) -> Array:
         memory, predicted = model.step(memory, samples[:, :, start : start + block])
         outputs.append(predicted)
     return np.concatenate(outputs, axis=2)
+
+
+def require_writable(path: Path) -> None:
+    """Fail before minutes of training, and not after them."""
+    with _draft_of(path):
+        if path.is_dir():
+            raise ModelError(f"{path}: is a folder, where a file name is needed")
+
+
+@contextmanager
+def _draft_of(path: Path) -> Iterator[Path]:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=path.parent) as folder:
+            yield Path(folder, path.name)
+    except OSError as error:
+        raise ModelError(f"{path}: {error.strerror}") from error
 
 
 def _require_agreement(trial: Trial, path: Path) -> None:

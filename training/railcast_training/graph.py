@@ -51,7 +51,7 @@ class Value:
     def __getitem__(self, spans: slice | tuple[slice, ...]) -> "Value":
         cuts = [
             (span.start or 0, _END if span.stop is None else span.stop, axis)
-            for axis, span in enumerate(np.index_exp[spans])
+            for axis, span in enumerate(spans if isinstance(spans, tuple) else [spans])
             if span != slice(None)
         ]
         return self.graph.Slice(self, *zip(*cuts, strict=True)) if cuts else self

@@ -135,7 +135,7 @@ def _normal(name: str, values: Array) -> Array:
     """False where a value is missing, impossible, stuck, or a spike far from its neighbours."""
     possible = np.abs(values) < IMPOSSIBLE.get(_suffix(name), LARGEST)
     if name in RESTLESS:
-        possible[1:] &= ~grey_opening(values[1:] == values[:-1], LASTING, mode="constant")
+        possible[1:] &= ~grey_opening(values[1:] == values[:-1], (LASTING,), mode="constant")
     if _varies(kept := values[possible].astype(np.float64)):
         jump = np.abs(kept - median_filter(kept, SPIKE_WINDOW, mode="mirror"))
         possible[possible] = jump <= SPIKE_SIGMAS * kept.std()

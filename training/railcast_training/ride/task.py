@@ -1,15 +1,15 @@
 """How every ride training begins and ends: what to learn from, and how the result has done."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from railcast.common import Array
-from railcast.errors import InputError, ModelError
+from railcast.errors import ConfigError, InputError, ModelError
 from railcast.ride.model import RideModel
-from railcast.ride.samples import BODY, GEOMETRY, SPACING_M, SPEED
+from railcast.ride.samples import AXES, BODY, GEOMETRY, SPACING_M, SPEED
 from railcast_training.ride.data import (
     SHORTEST,
     Recording,
@@ -25,13 +25,14 @@ WARM_UP_M = 100.0
 WARM_UP = round(WARM_UP_M / SPACING_M)
 LEAST_KM = 0.6
 ENOUGH_KM = 10.0
+NOTABLE_LOSS = 0.1
 BASELINE_KM = 100  # a linear filter learns no more from more
 CLEARLY_BETTER = 0.95  # of the baseline's error
 
 
 @dataclass(frozen=True)
 class Task:
-    inputs: list[str]  # speed is first, where it is one
+    inputs: list[str]  # speed is first, where it is needed
     targets: dict[str, str]  # each axis, and the column that measured it
     training: list[Recording]
     validation: list[Recording]
@@ -76,37 +77,21 @@ def plan(
 ) -> Task:
     """By default, learn each measured body axis from speed and the geometry that is there."""
     source = ", ".join(dict.fromkeys(run.name for run in runs))
-    _require(runs, [*(inputs or ()), *(targets or {}).values(), *[SPEED] * needs_speed])
-    wanted = sorted(dict.fromkeys(inputs or (SPEED, *GEOMETRY)), key=lambda name: name != SPEED)
-    targets = targets or BODY
-    if leaks := [name for name in wanted if name in targets.values()]:
-        raise InputError(f"{source}: {leaks[0]} is to be predicted, so it cannot be an input")
-
+    speed = [SPEED] if needs_speed else []
+    _require(runs, [*(inputs or ()), *(targets or {}).values(), *speed])
+    wanted, targets = inputs or (SPEED, *GEOMETRY), targets or BODY
     live = varying(runs, [*wanted, *targets.values()])
-    findings = [
-        f"{name} is left out: it is constant, empty, or absent from some runs."
-        for name in [*wanted, *targets.values()]
-        if name not in live and name != SPEED and any(name in run.channels for run in runs)
-    ]
-    chosen = [SPEED] * needs_speed + [name for name in wanted if name in live]
-    chosen = list(dict.fromkeys(chosen))
+    _refuse_the_unlearnable(source, wanted, targets, live)
+    chosen = list(dict.fromkeys([*speed, *(name for name in wanted if name in live)]))
     measured = {axis: name for axis, name in targets.items() if name in live}
-    if not measured:
-        names = ", ".join(targets.values())
-        raise ModelError(f"{source}: nothing to learn: each of {names} is constant or absent")
-    if not set(wanted) & set(live):
-        raise ModelError(f"{source}: nothing to learn from: every input is constant or absent")
-
     training, validation = _usable(runs, source, [*chosen, *measured.values()])
-    if (km := kilometres(training + validation)) < ENOUGH_KM:
-        findings.append(
-            f"Only {km:.1f} km is usable, which is too little to trust the model or its scores "
-            f"far. Record {ENOUGH_KM:g} km or more, at the speeds that matter."
-        )
-    speeds = "" if SPEED not in chosen else f" at {_speed_range(column(training, SPEED))}"
-    return Task(
-        chosen, measured, training, validation, f"{km:.1f} km of {source}{speeds}", findings
-    )
+
+    km = kilometres(training + validation)
+    speeds = f" at {_speed_range(column(training, SPEED))}" if SPEED in chosen else ""
+    dropped = [name for name in [*wanted, *targets.values()] if name not in [*live, *chosen]]
+    findings = list(_findings(runs, dropped, km))
+    trained_on = f"{km:.1f} km of {source}{speeds}"
+    return Task(chosen, measured, training, validation, trained_on, findings)
 
 
 def linear_baseline(task: Task) -> dict[str, Scores]:
@@ -140,13 +125,40 @@ def _require(runs: Sequence[Recording], names: Sequence[str]) -> None:
             raise InputError(f"{run.name}: there is no column {absent[0]}{hint}")
 
 
+def _refuse_the_unlearnable(
+    source: str, inputs: Sequence[str], targets: Mapping[str, str], live: Sequence[str]
+) -> None:
+    if not set(targets) <= set(AXES):
+        raise ConfigError(f"the axes to predict must be among {', '.join(AXES)}")
+    if leaks := [name for name in inputs if name in targets.values()]:
+        raise InputError(f"{source}: {leaks[0]} is to be predicted, so it cannot be an input")
+    if not set(targets.values()) & set(live):
+        names = ", ".join(targets.values())
+        raise ModelError(f"{source}: nothing to learn: each of {names} is constant or absent")
+    if not set(inputs) & set(live):
+        raise ModelError(f"{source}: nothing to learn from: every input is constant or absent")
+
+
+def _findings(runs: Sequence[Recording], dropped: Sequence[str], km: float) -> Iterator[str]:
+    for name in dropped:
+        if any(name in run.channels for run in runs):
+            yield f"{name} is left out: it is constant, empty, or absent from some runs."
+    if (lost := 1 - km / kilometres(runs)) > NOTABLE_LOSS:
+        yield f"{lost:.0%} of the track is left out, for missing or abnormal samples or breaks."
+    if km < ENOUGH_KM:
+        yield (
+            f"Only {km:.1f} km is usable, which is too little to trust the model or its scores "
+            f"far. Record {ENOUGH_KM:g} km or more, at the speeds that matter."
+        )
+
+
 def _usable(
     runs: Sequence[Recording], source: str, names: Sequence[str]
 ) -> tuple[list[Recording], list[Recording]]:
     stretches = split_at_holes(runs, names)
     km = kilometres(stretches)
     training, validation = (
-        [stretch for stretch in part if len(stretch) >= SHORTEST * 3 // 4]
+        [stretch for stretch in part if len(stretch) >= WARM_UP * 3 // 2]
         for part in (hold_out(stretches) if km >= LEAST_KM else ([], []))
     )
     if training and validation:

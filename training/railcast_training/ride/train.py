@@ -10,8 +10,8 @@ from railcast.common import Progress, quietly
 from railcast.errors import ConfigError
 from railcast.ride.model import RideCard
 from railcast.ride.samples import SPACING_M
-from railcast_training.export import export_ride
-from railcast_training.ride.data import Recording, Scaling, kilometres, trained_ranges
+from railcast_training.export import export_ride, require_writable
+from railcast_training.ride.data import Recording, kilometres, trained_ranges
 from railcast_training.ride.default import fit
 from railcast_training.ride.default.net import TwoClockTsf
 from railcast_training.ride.task import WARM_UP_M, Task, TrainedRide, judge, linear_baseline, plan
@@ -60,11 +60,11 @@ def train_task(
     progress: Progress = quietly,
 ) -> TrainedRide:
     """`train_ride` for a planned task, in which each of `axes` reads only the inputs it names."""
+    require_writable(out)
     baseline = linear_baseline(task)
-    spread = torch.tensor(Scaling.fit(task.training, list(task.targets.values())).spread)
     with torch.random.fork_rng():
         torch.manual_seed(seed)
-        net = TwoClockTsf(task.inputs, axes, spread, task.training, look_ahead)
+        net = TwoClockTsf(task, axes, look_ahead)
     closing = CLOSING_S + CLOSING_S_PER_KM * kilometres(task.validation)
     fit.fit(net, task, deadline - closing, seed, progress)
 

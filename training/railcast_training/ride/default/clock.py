@@ -16,11 +16,19 @@ from railcast_training.graph import Graph, Value
 
 SLOWEST_KMH = 15.0  # a crawl is timed as this speed, which bounds the ticks that a sample makes
 FASTEST_KMH = 400.0
+LEAST_RATE_HZ = 72
+SLOW_SHARE = 0.125
 
 
 @dataclass(frozen=True)
 class Clock:
     rate_hz: int
+
+    @classmethod
+    def suiting(cls, speeds: Tensor) -> "Clock":
+        """Ticks are what inference pays for: allow one in two samples, except on slow track."""
+        slow_kmh = float(np.quantile(speeds.numpy(), SLOW_SHARE))
+        return cls(max(round(slow_kmh / 3.6 / SPACING_M / 2), LEAST_RATE_HZ))
 
     @property
     def tick_kmh(self) -> float:
@@ -75,14 +83,12 @@ class BlockTicks:
         # ONNX has no sorted search, but the running sum of a histogram is one.
         ticks = graph.Range(0, graph.ReduceMax(self._count, keepdims=0) + 1, 1)
         passed = passed[:, :, :-1]
-        ones = graph.Expand([1], graph.Shape(passed))
-        histogram = graph.ScatterElements(
-            self._count * 0 * ticks, passed, ones, axis=2, reduction="add"
-        )
+        zeros, ones = self._count * 0 * ticks, graph.Clip(passed, 1, 1)
+        histogram = graph.ScatterElements(zeros, passed, ones, axis=2, reduction="add")
         following = graph.CumSum(histogram, 2)
         step = graph.GatherElements(steps, following, axis=2)
         early = graph.GatherElements(times, following, axis=2) - ticks.astype(np.float64)
-        self._early = (graph.Relu(early.astype(np.float32)) / step).permute(0, 2, 1)
+        self._early = (early.astype(np.float32) / step).permute(0, 2, 1)
         self._following = following.permute(0, 2, 1)
         self._outputs = line[:, :, : -clock.latency]
         self.pace = step.permute(2, 0, 1)

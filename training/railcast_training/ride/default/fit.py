@@ -3,6 +3,8 @@
 import copy
 import math
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 
 import numpy as np
@@ -27,6 +29,18 @@ CHECKS = 20
 now = time.monotonic
 
 
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """The matrices are small, so more threads would only wait for each other."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+@_one_thread()
 def fit(net: TwoClockTsf, task: Task, deadline: float, seed: int, progress: Progress) -> None:
     """Leave in `net` the weights that did best on the held-out stretches.
 
@@ -49,7 +63,7 @@ def fit(net: TwoClockTsf, task: Task, deadline: float, seed: int, progress: Prog
         if int(done * CHECKS) > checks:
             checks = int(done * CHECKS)
             scores = task.score(partial(predict, net, task))
-            if not (error := math.prod(each.nrmse for each in scores.values())) >= least:
+            if (error := math.prod(each.mse for each in scores.values())) < least:
                 least, best = error, copy.deepcopy(net.state_dict())
         progress(done)
     net.load_state_dict(best)

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 MOMENTUM, MEMORY = 0.9, 0.99
 REFRESH = 25  # steps between eigendecompositions
+WIDE = 49  # columns; a wider matrix sums more steps into each unit, so it takes smaller ones
 TINY = 1e-12
 
 
@@ -27,7 +28,7 @@ class Soap:
         unbiased = math.sqrt(1 - MEMORY**self.steps) / (1 - MOMENTUM**self.steps)
         refresh = self.steps <= 3 or self.steps % REFRESH == 0
         for matrix in self._matrices:
-            matrix.parameter.sub_(matrix.direction(refresh), alpha=rate * unbiased * matrix.pace)
+            matrix.parameter.sub_(matrix.direction(refresh), alpha=rate * unbiased * matrix.share)
             matrix.parameter.grad = None
 
 
@@ -37,12 +38,10 @@ class _Matrix:
         self.momentum = torch.zeros_like(torch.atleast_2d(parameter))
         self.power = torch.zeros_like(self.momentum)  # of the gradient, in the eigenbasis
         rows, columns = self.momentum.shape
-        self.row_products, self.column_products = (
-            torch.zeros(rows, rows),
-            torch.zeros(columns, columns),
-        )
+        self.row_products = torch.zeros(rows, rows)
+        self.column_products = torch.zeros(columns, columns)
         self.left, self.right = torch.eye(rows), torch.eye(columns)
-        self.pace = min(1, 7 / math.sqrt(columns))  # a wide layer sums many steps
+        self.share = math.sqrt(min(WIDE / columns, 1))
 
     def direction(self, refresh: bool) -> Tensor:
         assert self.parameter.grad is not None
@@ -51,9 +50,8 @@ class _Matrix:
         self.column_products.addmm_(gradient.T, gradient, beta=MEMORY)
         if refresh:
             left, right = _eigenvectors(self.row_products), _eigenvectors(self.column_products)
-            self.power = (
-                (left.T @ self.left).square() @ self.power @ (self.right.T @ right).square()
-            )
+            turn_left, turn_right = left.T @ self.left, self.right.T @ right
+            self.power = turn_left.square() @ self.power @ turn_right.square()
             self.left, self.right = left, right
         self.momentum.lerp_(gradient, 1 - MOMENTUM)
         self.power.lerp_((self.left.T @ gradient @ self.right).square(), 1 - MEMORY)

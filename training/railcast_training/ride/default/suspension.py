@@ -1,67 +1,45 @@
-"""The second clock, time: damped resonators, and the forces that are not linear in their motion."""
+"""The second clock, time: from what the wheels feel to the signals that drive the TSF.
+
+Forces and modes take turns, as in a vehicle: wheel and rail, then springs, then dampers and stops.
+Every force reads all the signals before it, and the TSF reads them all, so a linear path runs from
+the wheels to the output.
+"""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
-import numba
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from railcast.common import Array
+from railcast.ride.samples import SPEED
 from railcast_training.graph import Graph, Value
 from railcast_training.ride.default.clock import Clock
-from railcast_training.ride.default.wiring import Sources, Wires
+from railcast_training.ride.default.modes import Modes
+from railcast_training.ride.default.wiring import Sources, Wires, deal
 
-FIRST_HZ = (0.4, 14.0)  # from a body's sway to a bogie's pitch
-FIRST_DAMPING = 0.3
-SLOWEST_DECAY = 0.6  # per second: whatever is learned, every mode forgets at least this fast
+SPEED_KNOTS = 5
+CLOSEST_KNOTS = 0.1  # in log speed
+SATURATED = 20.0  # tanh of this is exactly 1
+CONTACT_FORCES = 16
+STAGES = ((13, 24), (6, 16))  # modes, then forces
 
 
-class Modes(nn.Module):
-    """Resonators driven by the changes in their inputs, so that steady input leaves them at rest.
+class SpeedBasis:
+    """Signals of speed: a constant 1, then soft steps across the trained range, flat outside it."""
 
-    Each has one complex state, given as two signals: x[t] = pole · (x[t−1] + drive[t] − drive[t−1])
-    """
+    def __init__(self, paces: Tensor) -> None:
+        self.range = paces.min().item(), paces.max().item()
+        knots = torch.linspace(math.log(paces.min()), math.log(paces.max()), SPEED_KNOTS)
+        slope = 1 / max(float(knots[1] - knots[0]), CLOSEST_KNOTS)
+        self.slopes = torch.tensor([[0.0] + [slope] * SPEED_KNOTS])
+        self.offsets = torch.cat([torch.tensor([SATURATED]), -slope * knots])
+        self.sources = [frozenset([SPEED])] * len(self.offsets)
 
-    def __init__(self, clock: Clock, signals: Sequence[Sources], modes: Sequence[Sources]) -> None:
-        super().__init__()
-        self.rate_hz = clock.rate_hz
-        self.sources = [sources for sources in modes for _ in range(2)]
-        self.drive = Wires(signals, self.sources)
-        frequency = torch.linspace(*(math.log(2 * math.pi * hz) for hz in FIRST_HZ), len(modes))
-        self.log_rates = nn.Parameter(torch.cat([frequency + math.log(FIRST_DAMPING), frequency]))
+    def __call__(self, pace: Tensor) -> Tensor:
+        return torch.tanh(pace.clamp(*self.range).log() @ self.slopes + self.offsets)
 
-    def poles(self) -> Tensor:
-        decay, frequency = self.log_rates.exp().chunk(2)
-        return torch.exp(torch.complex(-SLOWEST_DECAY - decay, frequency) / self.rate_hz)
-
-    def forward(self, signals: Tensor) -> Tensor:
-        """[tick, batch, signal] to [tick, batch, 2 × mode]."""
-        changes = self.drive(signals.diff(dim=0, prepend=signals[:1]))
-        states = _Ring.apply(torch.view_as_complex(changes.unflatten(2, (-1, 2))), self.poles())
-        return torch.view_as_real(states).flatten(2)
-
-    def lower(self, graph: Graph, name: str, signals: Value, steps: Value, cold: Value) -> Value:
-        """As the drive less a lagging copy of it, which is one linear RNN operator."""
-        turns = (torch.tensor([[z.real, -z.imag], [z.imag, z.real]]) for z in self.poles().tolist())
-        turn = torch.block_diag(*turns)
-        weight = self.drive.weight
-        drive = signals @ weight.T
-        lagging = graph.recur(
-            "RNN",
-            name,
-            signals,
-            weight - turn @ weight,
-            turn,
-            steps=steps,
-            start=lambda memory: graph.Where(cold, drive[:1], memory),
-            activations=["Affine"],
-            activation_alpha=[1.0],
-            activation_beta=[0.0],
-        )
-        return drive - lagging
+    def lower(self, graph: Graph, pace: Value) -> Value:
+        return graph.Tanh(graph.Log(graph.Clip(pace, *self.range)) @ self.slopes + self.offsets)
 
 
 class Forces(nn.Module):
@@ -80,33 +58,41 @@ class Forces(nn.Module):
         return graph.Tanh(signals @ self.bend.weight.T) * (signals @ self.size.weight.T)
 
 
-class _Ring(torch.autograd.Function):
-    """x[t] = pole · (x[t−1] + push[t]). Its gradient is the same recursion, run backwards."""
+class Suspension(nn.Module):
+    def __init__(
+        self, clock: Clock, speed: SpeedBasis, wheels: list[Sources], axes: Mapping[str, Sources]
+    ) -> None:
+        super().__init__()
+        self.gains = Wires(speed.sources, wheels, gain=0)
+        self.gains.free.data[:, 0] = 1
+        self.contact = Forces(speed.sources + wheels, deal(axes, CONTACT_FORCES))
+        newest = wheels + self.contact.sources
+        self.sources = speed.sources + newest
+        self.stages = []
+        for mode_count, force_count in STAGES:
+            modes = Modes(clock, newest, deal(axes, mode_count))
+            forces = Forces(self.sources + modes.sources, deal(axes, force_count))
+            newest = forces.sources
+            self.sources += modes.sources + newest
+            self.stages.append((modes, forces))
+        self.layers = nn.ModuleList(layer for stage in self.stages for layer in stage)
 
-    @staticmethod
-    def forward(ctx: Any, pushes: Tensor, poles: Tensor) -> Tensor:
-        states = torch.empty_like(pushes)
-        _ring(pushes.numpy(force=True), poles.numpy(force=True), states.numpy(), 1)
-        ctx.save_for_backward(states, poles)
-        return states
+    def forward(self, speed: Tensor, wheels: Tensor) -> Tensor:
+        """All are [tick, batch, signal]."""
+        wheels = wheels * self.gains(speed)
+        newest = torch.cat([wheels, self.contact(torch.cat([speed, wheels], dim=2))], dim=2)
+        earlier = speed
+        for modes, forces in self.stages:
+            earlier = torch.cat([earlier, newest, modes(newest)], dim=2)
+            newest = forces(earlier)
+        return torch.cat([earlier, newest], dim=2)
 
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor]:
-        states, poles = ctx.saved_tensors
-        to_pushes = torch.empty_like(states)
-        to_states = gradients[0].contiguous().numpy()
-        _ring(to_states, poles.conj().numpy(force=True), to_pushes.numpy(), -1)
-        to_poles = (to_pushes * states.conj()).sum((0, 1)) / poles.conj().square()
-        return to_pushes, to_poles
-
-
-@numba.njit(cache=True, fastmath=True)
-def _ring(pushes: Array, poles: Array, states: Array, direction: int) -> None:
-    ticks, batch, modes = pushes.shape
-    state = np.zeros((batch, modes), pushes.dtype)
-    for count in range(ticks):
-        tick = count if direction > 0 else ticks - 1 - count
-        for row in range(batch):
-            for mode in range(modes):
-                state[row, mode] = poles[mode] * (state[row, mode] + pushes[tick, row, mode])
-                states[tick, row, mode] = state[row, mode]
+    def lower(self, graph: Graph, speed: Value, wheels: Value, steps: Value, cold: Value) -> Value:
+        wheels = wheels * (speed @ self.gains.weight.T)
+        contact = self.contact.lower(graph, graph.Concat(speed, wheels, axis=2))
+        earlier, newest = speed, graph.Concat(wheels, contact, axis=2)
+        for stage, (modes, forces) in enumerate(self.stages):
+            motion = modes.lower(graph, f"modes_{stage}", newest, steps, cold)
+            earlier = graph.Concat(earlier, newest, motion, axis=2)
+            newest = forces.lower(graph, earlier)
+        return graph.Concat(earlier, newest, axis=2)

@@ -77,7 +77,7 @@ class Track(nn.Module):
         return torch.cat(_features(line, self.curve), dim=1)
 
     def _kernel(self) -> Tensor:
-        return self.taps.weight.unflatten(1, (len(self.mean), -1)) * self.scale
+        return torch.unflatten(self.taps.weight, 1, (len(self.mean), -1)) * self.scale
 
 
 def _features(line: Signal, curve: Sequence[int]) -> list[Signal]:

@@ -60,11 +60,8 @@ class Windows:
         windows = [self._windows[int(rank)] for rank in ranks]
         if mirrored:
             windows[::2] = map(self._mirror, windows[::2])
-        length = max(window.shape[1] for window in windows)
-        signals, weights = (
-            torch.tensor(np.stack([_padded(part, length, mode) for part in parts]))
-            for parts, mode in ((windows, "edge"), (map(_settled, windows), "constant"))
-        )
+        signals = _stacked(windows, "edge")
+        weights = _stacked([_settled(window) for window in windows], "constant")
         return Batch(signals[:, : self._inputs], signals[:, self._inputs :], weights)
 
     def _mirror(self, window: Array) -> Array:
@@ -82,5 +79,7 @@ def _settled(window: Array) -> Array:
     return weights[None]
 
 
-def _padded(signals: Array, length: int, mode: Literal["edge", "constant"]) -> Array:
-    return np.pad(signals, ((0, 0), (0, length - signals.shape[1])), mode)
+def _stacked(windows: list[Array], padding: Literal["edge", "constant"]) -> Tensor:
+    length = max(window.shape[1] for window in windows)
+    padded = [np.pad(each, ((0, 0), (0, length - each.shape[1])), padding) for each in windows]
+    return torch.tensor(np.stack(padded))
