@@ -49,3 +49,12 @@ def test_the_broker_listens_on_loopback_alone(broker):
 def test_a_port_in_use_is_named(broker, tmp_path):
     with pytest.raises(BrokerError, match=f"cannot listen on port {broker.port}"):
         LocalBroker(tmp_path, broker.port).start()
+
+
+def test_a_second_broker_on_the_same_data_is_turned_away(broker, kafka, monkeypatch):
+    monkeypatch.setattr("railcast.kafka.broker.local.HANDOVER_S", 0.1)
+    with pytest.raises(BrokerError, match="another broker is using"):
+        LocalBroker(broker.data).start()
+
+    publish(kafka, "samples", b"unharmed")
+    assert kept(kafka, "samples") == [b"unharmed"]
