@@ -66,7 +66,8 @@ def read_runs(folder: Path, km: int) -> None:
             piece.write_csv(file, include_header=not n)
     measure(f"{km:,} km, CSV", path, most_mb=1000)
     # Compressing takes far longer than reading, so the vehicle goes over one stretch many times.
-    path.write_bytes(gzip.compress(next(pieces(km)).write_csv().encode(), 1) * (km // PIECE_KM))
+    header, rows = next(pieces(km)).write_csv().encode().split(b"\n", 1)
+    path.write_bytes(gzip.compress(header + b"\n") + gzip.compress(rows, 1) * (km // PIECE_KM))
     measure(f"{km:,} km, gzip", path, most_mb=1000)
 
 
