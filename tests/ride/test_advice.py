@@ -78,5 +78,6 @@ def test_a_far_worse_defect_gets_advice_after_the_ration_is_spent(engine):
     run = track(2)
     for n, mm in enumerate([12, 12.3, 12.6, 12.9, 20], start=1):
         dip(run, 300 * n, mm)
-    advised = [bool(speed) for _, speed in advice(ride(rationed, run))]
-    assert advised == [True, True, True, False, True]
+    result = ride(rationed, run)
+    assert [bool(speed) for _, speed in advice(result)] == [True, True, True, False, True]
+    assert "advice_ration is spent" in result.alerts("acceleration")[3].summary

@@ -9,7 +9,7 @@ from railcast.ride.samples import GEOMETRY, SPEED, Block
 from railcast.ride.spells import Spell
 from railcast.ride.trail import detach
 
-HORIZON = 2_000_000  # samples, 500 km, over which the work is rationed
+HORIZON = 4_000_000  # samples, 1,000 km, over which the work is rationed
 MUCH_WORSE = 1.1
 
 
@@ -49,8 +49,9 @@ class Adviser:
             if spell.closed and (rerun := self._rerun_for(spell)):
                 advised = [(end, other) for end, other in advised if end > spell.until - HORIZON]
                 excess = (spell.finding.value or 0) / rerun.rule.levels[0].limit
-                deserving = self._deserves(excess, [other for _, other in advised])
-                if deserving and (window := _window(rerun, spell, trail, first, state)):
+                if not self._deserves(excess, [other for _, other in advised]):
+                    advice = Advice(rationed=True)
+                elif window := _window(rerun, spell, trail, first, state):
                     advised.append((spell.until, excess))
                     advice = rerun.advise(window, spell.peak, spell.finding.speed_kmh or 0)
             results.append((spell, advice))

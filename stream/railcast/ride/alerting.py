@@ -93,6 +93,8 @@ def _summarise(spell: Spell, advice: Advice, what_if_kmh: float | None, referenc
         clauses.append(f"advisory speed {advice.speed_kmh:g} km/h{whose}")
     if advice.no_speed_passes:
         clauses.append("no trained speed passes")
+    if advice.rationed:
+        clauses.append("no advice, as advice_ration is spent")
     return "; ".join(clauses) + "."
 
 

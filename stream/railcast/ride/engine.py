@@ -30,14 +30,13 @@ from railcast.ride.spells import END, follow
 from railcast.ride.state import Leg, RideState
 from railcast.ride.trail import detach, extend, position_of, trim
 
-DEFAULTS = RideSettings()
 SCRATCH_BYTES = 30_000_000  # more than a piece's temporary arrays, and under glibc's 32 MiB
 
 
 class RideEngine:
     """Runs any number of vehicles through one model: all that differs is in their states."""
 
-    def __init__(self, model: RideModel, settings: RideSettings = DEFAULTS) -> None:
+    def __init__(self, model: RideModel, settings: RideSettings = RideSettings()) -> None:
         self.model = model
         self.profile = settings.profile.load(RideProfile)
         self._layout = lru_cache(partial(Layout, model.card))

@@ -26,6 +26,7 @@ class Advice(NamedTuple):
     blamed_channel: str | None = None
     speed_kmh: float | None = None
     no_speed_passes: bool = False
+    rationed: bool = False  # none is given, because worse defects have had the time
 
 
 class Rerun:

@@ -11,7 +11,7 @@ from scipy import ndimage, signal
 from railcast.alerts import SEVERITIES, RideAlert, newest
 from railcast.common import Array, Progress, quietly
 from railcast.errors import InputError
-from railcast.ride.engine import DEFAULTS, RideEngine
+from railcast.ride.engine import RideEngine
 from railcast.ride.indices import ComfortRow
 from railcast.ride.model import RideCard, RideModel
 from railcast.ride.outputs import FLAGS, OUT_OF_RANGE
@@ -49,7 +49,7 @@ class RideEvaluation:
 def evaluate_ride(
     model: RideModel,
     run: Recording,
-    settings: RideSettings = DEFAULTS,
+    settings: RideSettings = RideSettings(),
     progress: Progress = quietly,
 ) -> RideEvaluation:
     """Score each axis that `model` predicts and `run` has measured."""
