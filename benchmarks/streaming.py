@@ -161,11 +161,17 @@ def single(bench):
     ratio("one sample a message, to plain Faust", ours, bench.peer("faust_agent"), "/s", at_least=2)
 
 
-def live(bench, vehicles=200, seconds=20):
+def live(bench):
+    """The second is the worst case: every run is new, so each of its defects gets advice."""
+    _live(bench, "live, a defect in 20 km", defects_per_km=0.05)
+    _live(bench, "live, a defect in each km", defects_per_km=1)
+
+
+def _live(bench, name, defects_per_km, vehicles=200, seconds=20):
     length = round(seconds / LIVE_PERIOD_S) * LIVE_BLOCK
     # Each vehicle is at its own place, or all would meet a defect at once.
-    line = track(20, speed_kmh=(300, 300), **ORDINARY)
-    starts = np.linspace(0, len(line) - length - 1, vehicles, dtype=int)
+    line = track(100, speed_kmh=(300, 300), **ORDINARY | {"defects_per_km": defects_per_km})
+    starts = np.linspace(0, len(line) - length - 1, vehicles, dtype=int).tolist()
     own = [
         samples(Run(f"car-{n}", "run"), replace(line.cut(at, at + length), start=0), LIVE_BLOCK)
         for n, at in enumerate(starts)
@@ -181,9 +187,9 @@ def live(bench, vehicles=200, seconds=20):
         cluster.producer.flush()
         cluster.finish()
         waits = list(waits_ms(cluster.records("samples"), cluster.records("predictions")))
-    figure(f"live, {vehicles} vehicles: median from send to prediction", np.median(waits), "ms")
-    figure("live: p99", np.percentile(waits, 99), "ms", at_most=100)
-    figure("live: the worker's CPU", 100 * load, "% of a core", at_most=100)
+    figure(f"{name}: median from send to prediction", np.median(waits), "ms")
+    figure(f"{name}: p99", np.percentile(waits, 99), "ms", at_most=100)
+    figure(f"{name}: the worker's CPU", 100 * load, "% of a core", at_most=100)
 
 
 def stamp_on_arrival(cluster, topic):

@@ -126,6 +126,7 @@ class Cluster(ExitStack):
         return self._probe.end_offsets([TopicPartition(t, n) for t in topics for n in count])
 
     def is_settled(self):
+        assert any(w.is_alive for w in self.workers), [w.log.read_text() for w in self.workers[-2:]]
         group = f"{self.kafka.prefix}.workers"
         try:
             marks = self.admin.list_group_offsets(group)[group]

@@ -52,6 +52,12 @@ def test_a_killed_workers_vehicles_resume_within_15_seconds_under_the_defaults(c
     assert time.monotonic() - killed_at < 15
 
 
+def test_a_worker_that_is_alive_but_gets_no_input_gives_up_its_partitions(cluster):
+    worker = cluster.start(module="tests.kafka.worker.deaf")
+    assert worker.exit_code() == 1
+    assert "makes no progress" in worker.log.read_text().splitlines()[-1]
+
+
 def test_a_vehicle_that_floods_its_partition_does_not_starve_another(cluster):
     flood, quiet = Run("car-0", "run"), Run("car-3", "run")
     assert home_partition(flood.vehicle, 2) != home_partition(quiet.vehicle, 2)

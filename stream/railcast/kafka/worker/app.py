@@ -1,8 +1,10 @@
 """The Faust app: two agents, two tables, and how it starts and stops."""
 
 import asyncio
+import gc
 import logging
 import signal
+import time
 from collections.abc import AsyncIterable, Iterable, Mapping
 from contextlib import closing, suppress
 from typing import Any
@@ -35,7 +37,8 @@ from railcast.wheels.settings import WheelSettings
 from railcast.wheels.state import FORMAT as WHEEL_FORMAT
 
 DRAIN_S, LEAVE_S = 20, 5  # together within the 30 s that Kubernetes allows after SIGTERM
-WATCH_S = 0.5
+WATCH_S = 1
+GIVE_UP_S = 60  # of ill health
 REQUEST_TIMEOUT_S = 30
 HEARTBEATS_PER_SESSION = 6
 
@@ -54,6 +57,7 @@ def serve(
 
     async def run() -> None:
         app = Worker(kafka, worker, ride, wheels, counts)
+        gc.freeze()  # or each full collection walks every imported module, for 0.1 s
         with closing(app.metrics):
             port = app.metrics.serve(worker.metrics_host, worker.metrics_port)
             log.info("metrics are at http://%s:%d/metrics", worker.metrics_host, port)
@@ -118,9 +122,7 @@ class Worker(faust.App):
             self.loop.add_signal_handler(number, signalled.set)
         try:
             await self.start()
-            while not (signalled.is_set() or self.crashed):
-                await self.consumer.ask(lambda client: client._coordinator.check_errors())
-                await asyncio.sleep(WATCH_S)
+            await self.wait_first(signalled.wait(), self._watch())
             if not self.crashed:
                 await asyncio.wait_for(self._end_tenure(), DRAIN_S)
             if self.crash_reason:
@@ -130,6 +132,16 @@ class Worker(faust.App):
         finally:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self.stop(), LEAVE_S)
+
+    async def _watch(self) -> None:
+        """Raise if the worker is stuck, since its heartbeats keep others from taking over."""
+        excused_at = time.monotonic()
+        while time.monotonic() - excused_at < GIVE_UP_S:
+            await self.consumer.raise_group_errors()
+            if self.metrics.is_healthy or not await self.consumer.broker_answers():
+                excused_at = time.monotonic()
+            await asyncio.sleep(WATCH_S)
+        raise BrokerError("Kafka answers, but this worker makes no progress; start it again")
 
     async def check_partitions(self) -> None:
         topics = [*self.jobs, *self.tables.changelog_topics]

@@ -71,7 +71,11 @@ class Tenure:
         worker = self._worker
         await worker.check_partitions()
         content = await read_changelogs(
-            worker.consumer, self._changelogs, self._inputs, lambda: not self.ending
+            worker.consumer,
+            self._changelogs,
+            self._inputs,
+            carry_on=lambda: not self.ending,
+            progressed=lambda: worker.metrics.progressed(ready=False),
         )
         if content is None:
             return False

@@ -16,6 +16,7 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import (
     IllegalGenerationError,
     KafkaError,
+    KafkaTimeoutError,
     RebalanceInProgressError,
     UnknownMemberIdError,
 )
@@ -29,6 +30,7 @@ from railcast.kafka.worker.job import Record
 FETCH_BYTES = 8 * MIB  # one such fetch is processed while the next arrives, and no more is held
 BROKER_WAIT_MS = 500  # for input to arrive; requests behind an idle fetch wait this long too
 FETCH_WAIT_S = 0.25
+SLOW_BATCH_S = 10
 RETRY_S = 0.25
 
 log = logging.getLogger("railcast.kafka.worker")
@@ -55,7 +57,11 @@ class _Thread(driver.AIOKafkaConsumerThread):
     async def on_start(self) -> None:
         await super().on_start()
         # Else a slow batch lets a fetch of the idle partitions go first, and the busy ones wait.
-        self._ensure_consumer()._fetcher._prefetch_backoff = 3600
+        self._ensure_consumer()._fetcher._prefetch_backoff = SLOW_BATCH_S
+
+    async def on_thread_stop(self) -> None:
+        with suppress(asyncio.CancelledError):  # leaks out of a fetch that was waiting to retry
+            await super().on_thread_stop()
 
 
 class SteppedConsumer(driver.Consumer):
@@ -72,12 +78,19 @@ class SteppedConsumer(driver.Consumer):
             try:
                 return await self._thread.call_thread(request, self._thread._ensure_consumer())
             except KafkaError as error:
-                if not error.retriable:
+                if not (error.retriable or isinstance(error, KafkaTimeoutError)):
                     raise
                 if not warned:
                     log.warning("waiting for Kafka: %s", error)
                     warned = True
             await asyncio.sleep(RETRY_S)
+
+    async def raise_group_errors(self) -> None:
+        """A worker that may not join its group would otherwise wait in silence."""
+        await self.ask(lambda client: client._coordinator.check_errors())
+
+    async def broker_answers(self) -> bool:
+        return bool(await self.ask(lambda client: client._client.force_metadata_update()))
 
     async def fetch(self) -> dict[TopicPartition, list[Record]]:
         """What has arrived from the partitions that are not paused, waiting a moment for it."""

@@ -31,6 +31,7 @@ async def read_changelogs(
     changelogs: Collection[TopicPartition],
     inputs: Collection[TopicPartition],
     carry_on: Callable[[], bool],
+    progressed: Callable[[], None],
 ) -> dict[str, Changelog] | None:
     """Each topic's content, with the consumer left ready for input; or None if told to stop."""
     await consumer.ask(lambda client: client.pause(*inputs))
@@ -41,6 +42,7 @@ async def read_changelogs(
         if not carry_on():
             return None
         for tp, records in (await consumer.fetch()).items():
+            progressed()
             for record in records:
                 if record.value is None:
                     content[tp.topic].pop((tp.partition, record.key or b""), None)
