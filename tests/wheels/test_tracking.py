@@ -94,3 +94,9 @@ def test_real_turnings_are_found_without_their_marks(same_day):
     flanges = [alert for alert in outputs.alerts if alert.quantity != "diameter_mm"]
     assert len(flanges) > 96
     assert {(alert.kind, alert.state) for alert in flanges} == {("breach", "resolved")}
+
+
+@pytest.mark.parametrize("every", [90, 200, 365])
+def test_rare_readings_show_the_one_turning_there_was(every):
+    readings = turn(train(range(0, 5 * every, every)), 3 * every, cut=8)
+    assert found(readings) == [("1", on(3 * every), "turning", False)]

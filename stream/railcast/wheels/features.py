@@ -24,6 +24,7 @@ TYPICAL_MM = np.array([0.0, 30.0, 30.0, 8.5])
 SIZE_SPREAD_MM = np.array([np.inf, 2.0, 2.0, 2.0])  # a diameter would only name the fleet
 AGE_CLASS = np.log2(np.arange(2 * PERIODS) + 1).astype(int)  # by periods since a fresh start
 AGES_AHEAD = np.array([0, 2, 6, 16])  # periods
+STALEST_DAYS = 60  # training has too few staler readings to learn from
 USE_SPANS_DAYS = np.array([10, 40, 160])
 
 _PERIOD = np.arange(PERIODS)[:, None, None, None]
@@ -94,7 +95,7 @@ def _level_evidence(trend: Trend, tracker: Tracker, means: Means) -> Array:
         np.arcsinh(np.nan_to_num(size - size[:, ::-1])),
         np.arcsinh(trend.offset - began_at),
         np.log1p(np.maximum(-began, 0) / 30) - 1.5,
-        np.log1p((tracker.day - tracker.seen) / 10),
+        np.log1p(np.minimum(tracker.day - tracker.seen, STALEST_DAYS) / 10),
     ]
     return np.stack(evidence)
 

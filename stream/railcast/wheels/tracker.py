@@ -162,7 +162,7 @@ class Tracker(msgspec.Struct):
         grown = -np.maximum(if_worn[..., DIAMETER], if_idle[..., DIAMETER])  # a new wheelset
         np.maximum(jump[..., DIAMETER], grown, out=jump[..., DIAMETER])
         variance = self.level_variance + self.noise + STEP_VARIANCE
-        ratio = (jump * np.abs(jump) / variance + np.log(variance / CUT_VARIANCE)) / 2
+        ratio = (jump * np.abs(jump) / variance - np.log(1 + CUT_VARIANCE / variance)) / 2
         shares = np.minimum(np.maximum(ratio, UNMOVED_EVIDENCE), MOST_SIZE_EVIDENCE)
         shares[np.isnan(shares)] = 0
         return np.asarray(np.minimum(shares.sum(axis=-1), MOST_WHEEL_EVIDENCE).sum(axis=-1))

@@ -5,7 +5,7 @@ from railcast.errors import InputError
 from railcast.wheels.layout import Place
 from railcast_training.wheels.evaluate import evaluate_wheels
 from railcast_training.wheels.lead_time import Subject, Timeline, summarise
-from tests.wheels.trains import engine, thinning, train
+from tests.wheels.trains import DAY, engine, thinning, train
 
 WHEEL = Subject("qr_min", Place("1", "1", "1", "left"))
 
@@ -47,3 +47,13 @@ def test_warnings_are_judged_by_what_followed(warned, breach, turned, expected):
     timeline.warnings = {"w": (WHEEL, warned, 1000)} if warned else {}
     timeline.breaches = {"b": (WHEEL, breach)} if breach else {}
     assert summarise([timeline], horizon_days=90).row(0, named=True).items() >= expected.items()
+
+
+def test_a_warning_runs_on_in_the_breach_that_it_gave_way_to():
+    readings = thinning(train(range(0, 500, 4)), 0.009)
+    timeline, wheels = Timeline(0, 10**6), engine()
+    state = wheels.start("T1")
+    for day, batch in ((400, readings.filter(DAY <= 400)), (500, readings.filter(DAY > 400))):
+        state, outputs = wheels.step(state, batch)
+        timeline.note(day, outputs.alerts)
+    assert [span for _, *span in timeline.warnings.values()] == [[400, timeline.last]]

@@ -24,7 +24,7 @@ def seasonal(days):
 
 @pytest.fixture(scope="module")
 def fleet():
-    trains = pl.concat(train(range(0, 1101, 6), name=f"T{n}", seed=n) for n in range(1, 5))
+    trains = pl.concat(train(range(0, 1099, 6), name=f"T{n}", seed=n) for n in range(1, 5))
     return shift(trains, True, diameter_mm=-seasonal(DAY)).with_columns(
         flange_height_mm=pl.lit(None, pl.Float64)
     )
@@ -58,7 +58,7 @@ def test_a_trained_model_sees_a_whole_train_wear_faster_than_its_fleet(trained):
 
 def test_a_short_history_of_one_train_is_said_to_be_so(tmp_path):
     findings = train_wheels(train(range(0, 150, 3), cars=4), tmp_path / "wheels.onnx").findings
-    assert any("under 4 trains" in finding for finding in findings)
+    assert any("Too few trains" in finding for finding in findings)
     assert any("neither trained nor calibrated" in finding for finding in findings)
 
 
@@ -69,7 +69,7 @@ def test_too_little_history_is_refused_and_writes_nothing(tmp_path):
 
 
 def test_the_shipped_model_matches_the_code_and_holds_on_unseen_fleets():
-    examples = simulate_examples(range(4000, 4008))
+    examples = simulate_examples(range(4000, 4012))
     band = WheelModel().predict(examples.features)
     assert band == pytest.approx(predict(WearNet.load(SHIPPED / "wheels.onnx"), examples), abs=1e-3)
     known = ~np.isnan(examples.change)

@@ -33,16 +33,29 @@ class Timeline:
     warnings: dict[str, tuple[Subject, int, int]] = field(default_factory=dict)  # from, until
     breaches: dict[str, tuple[Subject, int]] = field(default_factory=dict)
     turnings: list[tuple[Place, int]] = field(default_factory=list)
+    _handed_over: dict[str, str] = field(default_factory=dict)  # from a breach to its warning
 
-    def note(self, day: int, alerts: Iterable[WheelAlert]) -> None:
+    def note(self, day: int, alerts: Sequence[WheelAlert]) -> None:
         """Take in the alerts that changed by `day`."""
-        for alert in alerts:
-            if alert.kind == "breach" and alert.likely_date:
-                self.breaches.setdefault(alert.id, (Subject.of(alert), day_of(alert.likely_date)))
-            elif alert.kind == "predicted_breach":
-                subject, start, _ = self.warnings.get(alert.id, (Subject.of(alert), day, day))
-                until = self.last if alert.state == "firing" else day
-                self.warnings[alert.id] = subject, start, until
+        for alert in (each for each in alerts if each.kind == "predicted_breach"):
+            self._sound(alert.id, alert, day)
+        for alert in (each for each in alerts if each.kind == "breach"):
+            subject = Subject.of(alert)
+            self.breaches.setdefault(alert.id, (subject, day_of(alert.likely_date or alert.time)))
+            # Readings may show a breach a little before it is true; the warning runs on in it.
+            for name, (warned, _, until) in self.warnings.items():
+                if warned == subject and until == day:
+                    self._handed_over[alert.id] = name
+            if alert.id in self._handed_over:
+                self._sound(self._handed_over[alert.id], alert, day)
+
+    def _sound(self, name: str, alert: WheelAlert, day: int) -> None:
+        _, start, _ = self.warnings.get(name, (None, day, day))
+        self.warnings[name] = (
+            Subject.of(alert),
+            start,
+            self.last if alert.state == "firing" else day,
+        )
 
     def lead_times(self) -> Iterable[int | None]:
         """For each breach, the days of warning; None if it came too soon after a fresh start."""

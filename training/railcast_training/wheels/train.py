@@ -29,7 +29,7 @@ from railcast_training.wheels.hindsight import Hindsight
 from railcast_training.wheels.net import WearNet
 from railcast_training.wheels.scores import FEWEST_TO_CALIBRATE, mean_error, score
 
-FOLDS = 4
+FOLDS, LEAST_FOLD_SHARE = 4, 0.1
 RECIPE, MOST_EPOCHS = fit.Recipe(steps=1500, rate=2e-3, jitters=(1.2, 0.15)), 10  # for each fold
 MOST_EXAMPLES, FEWEST_EXAMPLES = 150_000, 200
 PREPARING = 0.15  # of the time
@@ -65,7 +65,7 @@ def train_wheels(
     )
     before = fit.predict(shipped, held_out)
 
-    findings = list(_shortcomings(held_out, len(trains)))
+    findings = list(_shortcomings(held_out, folds))
     if mean_error(predicted, held_out) >= mean_error(before, held_out):
         net, predicted = shipped, before
         findings.append(
@@ -98,7 +98,8 @@ def _folds(trains: list[Examples]) -> Array:
     """Each example's fold [2, row]: by its time, and by its train where there are enough."""
     by_time = np.concatenate([np.arange(each.rows) * FOLDS // each.rows for each in trains])
     by_train = np.repeat(np.arange(len(trains)) % FOLDS, [each.rows for each in trains])
-    return np.stack([by_time, by_train if len(trains) >= FOLDS else by_time])
+    even = np.bincount(by_train, minlength=FOLDS).min() >= LEAST_FOLD_SHARE * len(by_train)
+    return np.stack([by_time, by_train if even else by_time])
 
 
 def _cross_fit(
@@ -126,13 +127,13 @@ def _usual_wear(examples: Examples) -> dict[str, float]:
     }
 
 
-def _shortcomings(examples: Examples, trains: int) -> Iterator[str]:
-    if trains < FOLDS:
-        yield f"With under {FOLDS} trains only stretches of time were held out, so scores flatter."
+def _shortcomings(examples: Examples, folds: Array) -> Iterator[str]:
+    if np.array_equal(*folds):
+        yield "Too few trains to hold any out: only stretches of time were, so the scores flatter."
     enough = (~np.isnan(examples.change)).sum(axis=0) >= FEWEST_TO_CALIBRATE
     for name, learned in zip(QUANTITIES, enough, strict=True):
         if not learned[1:].any():
-            yield f"Too few readings of {name}: its forecasts are not trained on this fleet."
+            yield f"Too few readings of {name}: its forecasts cannot be calibrated on this fleet."
         elif not learned[-1]:
             yield (
                 f"The history shows {name} at most {HORIZONS_DAYS[learned][-1]} days ahead without "
