@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+measure = for name in $(1); do $(BIN)/python -m benchmarks.$$name || exit; done
 
 .PHONY: demo test stack soak bench accuracy models
 
@@ -21,10 +22,10 @@ soak: $(VENV)/.test  ## 100 seeded faults on real Kafka
 	$(BIN)/python -m benchmarks.soak
 
 bench: $(VENV)/.peers  ## speed, beside each peer
-	$(BIN)/python -m benchmarks.speed
+	$(call measure,closed_loop levenberg_marquardt commands streaming)
 
 accuracy: $(VENV)/.test  ## every accuracy figure in the docs
-	$(BIN)/python -m benchmarks.accuracy
+	$(call measure,ride_accuracy ride_alerts ride_paper wheel_accuracy wheel_paper simulators)
 
 models: $(VENV)/.test  ## the shipped models, their cards and the demo's data
 	$(BIN)/python -m railcast_training.shipped.ride

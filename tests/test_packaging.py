@@ -6,7 +6,7 @@ from tests.needs import ROOT
 
 DEMO_WITHOUT_TRAINING = """
 import sys
-sys.modules.update(torch=None, onnx=None, numba=None)
+sys.modules.update(torch=None, onnx=None, numba=None, scipy=None)
 import railcast.cli
 assert railcast.cli.__file__.startswith(sys.argv.pop()), "the checkout was imported"
 railcast.cli.main()

@@ -13,9 +13,8 @@ from railcast.report.charts import Chart, Guide, Series
 from railcast.report.page import write_page
 from railcast.wheels.engine import WheelEngine
 from railcast.wheels.fleet import FleetOutputs
-from railcast.wheels.layout import SIDES
+from railcast.wheels.layout import SIDES, WHEELSET
 from railcast.wheels.readings import PLAUSIBLE_MM, QUANTITIES
-from railcast.wheels.worklist import WHEELSET
 
 URGENT = 6  # wheelsets that get charts
 SHOWN_DAYS = 730  # of their past
