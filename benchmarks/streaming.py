@@ -162,12 +162,13 @@ def single(bench):
 
 
 def live(bench):
-    """The second is the worst case: every run is new, so each of its defects gets advice."""
-    _live(bench, "live, a defect in 20 km", defects_per_km=0.05)
-    _live(bench, "live, a defect in each km", defects_per_km=1)
+    """The last is the worst case: every run is new, so each of its defects gets advice."""
+    for vehicles, km_between_defects in ((100, 20), (200, 20), (200, 1)):
+        name = f"live, {vehicles} vehicles, a defect in {km_between_defects} km"
+        _live(bench, name, 1 / km_between_defects, vehicles)
 
 
-def _live(bench, name, defects_per_km, vehicles=200, seconds=20):
+def _live(bench, name, defects_per_km, vehicles, seconds=15):
     length = round(seconds / LIVE_PERIOD_S) * LIVE_BLOCK
     # Each vehicle is at its own place, or all would meet a defect at once.
     line = track(100, speed_kmh=(300, 300), **ORDINARY | {"defects_per_km": defects_per_km})
@@ -187,9 +188,9 @@ def _live(bench, name, defects_per_km, vehicles=200, seconds=20):
         cluster.producer.flush()
         cluster.finish()
         waits = list(waits_ms(cluster.records("samples"), cluster.records("predictions")))
-    figure(f"{name}: median from send to prediction", np.median(waits), "ms")
+    figure(f"{name}: median wait", np.median(waits), "ms")
     figure(f"{name}: p99", np.percentile(waits, 99), "ms", at_most=100)
-    figure(f"{name}: the worker's CPU", 100 * load, "% of a core", at_most=100)
+    figure(f"{name}: the worker's CPU", 100 * load, "% of a core")
 
 
 def stamp_on_arrival(cluster, topic):

@@ -187,6 +187,7 @@ def _faust_settings(kafka: KafkaSettings, worker: WorkerSettings) -> dict[str, A
         "broker_heartbeat_interval": worker.session_seconds / HEARTBEATS_PER_SESSION,
         "broker_request_timeout": max(REQUEST_TIMEOUT_S, worker.session_seconds),
         "producer_request_timeout": REQUEST_TIMEOUT_S,
+        "producer_linger": 0.01,  # so that live outputs share requests
         "producer_max_batch_size": MIB // 4,
         "producer_max_request_size": MAX_OUTPUT_BYTES,
         "agent_supervisor": CrashingSupervisor,  # by default a failed agent skips its input
