@@ -34,8 +34,6 @@ from railcast.wheels.turnings import TURNINGS, turnings
 from railcast.wheels.unassessed import NOT_ASSESSED, misfit, not_assessed
 from railcast.wheels.worklist import WORKLIST, plan
 
-_DEFAULTS = WheelSettings()
-
 
 @dataclass(frozen=True)
 class WheelOutputs:
@@ -49,7 +47,7 @@ class WheelOutputs:
 
 
 class WheelEngine:
-    def __init__(self, model: WheelModel, settings: WheelSettings = _DEFAULTS) -> None:
+    def __init__(self, model: WheelModel, settings: WheelSettings = WheelSettings()) -> None:
         self.model = model
         self.settings = settings
         self.profile = load_profile(settings)
