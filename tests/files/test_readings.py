@@ -186,3 +186,16 @@ def test_a_workbooks_numbers_are_told_from_its_text(tmp_path):
 @pytest.mark.parametrize(("usual", "read"), [("830", None), ("1001", 999)])
 def test_999_is_a_diameter_only_among_wheels_of_that_size(tmp_path, usual, read):
     assert read_wheels(tmp_path, sized(usual, usual, "999")).readings["diameter_mm"][2] == read
+
+
+def test_axles_numbered_within_cars_are_refused_until_the_cars_are_named(tmp_path):
+    rows = [
+        f"2024-01-31,T1,{car},{axle},L,{diameter}\n"
+        for car, diameter in enumerate((800, 830, 815, 838))
+        for axle in (1, 2)
+    ]
+    text = "time,train,Wagen,axle,side,diameter_mm\n" + "".join(rows)
+
+    with pytest.raises(InputError, match=r"different wheels go by one name.*car and bogie"):
+        read_wheels(tmp_path, text)
+    assert read_wheels(tmp_path, text, columns={"car": "Wagen"}).readings["car"].n_unique() == 4

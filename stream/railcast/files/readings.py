@@ -16,7 +16,7 @@ from railcast.files.notes import Notes, listed
 from railcast.files.settings import DateOrder, FileSettings, Layout
 from railcast.files.sizes import Sizes
 from railcast.files.table import ROW
-from railcast.wheels.readings import QUANTITIES, READINGS
+from railcast.wheels.readings import QUANTITIES, READINGS, WHEEL
 
 _SIDE_WORDS = {side: (*words, f"{side}hand", f"{words[-1]}侧") for side, words in SIDES.items()}
 # The columns that say whether a row follows a turning, and the words for no and yes in each.
@@ -27,6 +27,9 @@ _TURNED_WORDS = {
     },
     "turned": {"no": ("no", "n", "false", "0"), "yes": ("yes", "y", "true", "1", "x", "turned")},
 }
+_GROWTH_MM = 3  # more than any gauge's noise
+_GROWING_SHARE = 0.1  # of a table's first rows; more than its odd readings
+_ROWS_TRIED = 20_000
 
 
 @dataclass(frozen=True)
@@ -93,7 +96,20 @@ class _ReadingsTable:
             rows += len(chunk)
         if not rows:
             raise self._columns.table.error("there are no rows of readings")
+        self._check_names(readings[0].head(_ROWS_TRIED))
         return pl.concat(readings, rechunk=False), self._aside.close(rows)
+
+    def _check_names(self, readings: pl.DataFrame) -> None:
+        """Without their car, the first axles of all cars would pass for one wheelset."""
+        growth = pl.col("diameter_mm").diff().over(*WHEEL, "time", "turned")
+        grown = readings.filter(growth > _GROWTH_MM)
+        if len(grown) > max(_GROWING_SHARE * len(readings), 1):
+            first = grown.row(0, named=True)
+            raise self._columns.table.error(
+                f"different wheels go by one name, such as train {first['train']!r} axle"
+                f" {first['axle']!r} {first['side']}, which has several diameters on"
+                f" {first['time']:%Y-%m-%d}; name the car and bogie columns under [files.columns]"
+            )
 
     def _readings(self, chunk: pl.DataFrame) -> pl.DataFrame:
         wheelsets = chunk.select(
