@@ -46,6 +46,13 @@ def test_a_stuck_channel_is_flagged_and_raises_an_alert(engine):
     assert result.comfort("predicted")[2].reason == "stuck sensor"
 
 
+def test_a_speed_of_zero_while_the_position_moves_on_is_a_stuck_sensor(engine):
+    run = track(1)
+    run.channels["speed_kmh"][1000:3000] = 0
+    (alert,) = ride(engine, run).alerts("sensor")
+    assert (alert.rule, alert.end_m) == ("stuck-speed_kmh", 749.75)
+
+
 def test_an_axis_without_its_channels_is_not_predicted(engine):
     whole, level_only = track(1), track(1)
     del level_only.channels["alignment_right_mm"]

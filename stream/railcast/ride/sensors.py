@@ -7,7 +7,7 @@ import numpy as np
 
 from railcast.common import Array
 from railcast.ride.layout import Layout
-from railcast.ride.samples import Block
+from railcast.ride.samples import POSITION, Block
 from railcast.ride.sliding import trailing
 from railcast.ride.spells import Finding, Spell, bursts, locate
 from railcast.ride.trail import Place, position_of
@@ -48,7 +48,7 @@ def screen(layout: Layout, trail: Block, start: int, stop: int) -> Screened:
         missing = ~(np.abs(values) < LARGEST)
         values[missing] = np.nan
         dead = _lasting(missing, BRIDGED + 1)
-    stuck = _stuck(values, layout)
+    stuck = _stuck(values, trail.channels[POSITION], layout)
     if missing is not None:
         for row in np.flatnonzero(missing.any(axis=1)):
             _hold(values[row], missing[row])
@@ -101,14 +101,17 @@ def _lasting(mask: Array, length: int) -> Array | None:
     return lasting if lasting.any() else None
 
 
-def _stuck(values: Array, layout: Layout) -> Array | None:
+def _stuck(values: Array, position: Array, layout: Layout) -> Array | None:
     probes = values[:, :: LASTING // 4]  # a cheap first look: a stuck channel has three alike
     alike = (probes[:, 1:] == probes[:, :-1]) & layout.restless
+    alike[0] = probes[0, 1:] == 0
     if not (alike[:, 1:] & alike[:, :-1]).any():
         return None
     unchanged = np.zeros(values.shape, bool)
     np.equal(values[:, 1:], values[:, :-1], out=unchanged[:, 1:])
-    return _lasting(unchanged & layout.restless, LASTING)
+    unchanged &= layout.restless
+    unchanged[0, 1:] = (values[0, 1:] == 0) & (np.diff(position) != 0)  # no speed, yet moving
+    return _lasting(unchanged, LASTING)
 
 
 def _opposed(values: Array, layout: Layout) -> Array | None:
