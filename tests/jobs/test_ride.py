@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import polars as pl
@@ -95,6 +96,28 @@ def test_a_very_short_run_still_has_all_its_files(ride, samples):
 
     assert {path.name for path in ride.out.iterdir()} == FILES
     assert pl.read_parquet(ride.out / "predictions.parquet").height == samples
+
+
+def test_a_run_that_ends_within_the_warm_up_says_that_nothing_was_predicted(ride):
+    notes = " ".join(ride(RUN[:300]).notes)
+
+    assert "Not predicted: vertical over 75 m" in notes
+    assert "Comfort is not assessed" in notes
+
+
+def test_a_what_if_beyond_the_trained_speeds_says_so_and_what_they_are(ride):
+    notes = " ".join(ride(RUN[:4000], speed_kmh=500).notes)
+
+    assert "Predictions are for 500 km/h" in notes
+    assert re.search(r"Speed is outside the model's trained \d+ to \d+ km/h over 1,000 m", notes)
+
+
+def test_the_report_shows_a_defect_once_though_it_is_both_measured_and_predicted(ride):
+    worst, twin, *_ = ride(RUN).alerts
+    page = (ride.out / "report.html").read_text()
+
+    assert {worst.source, twin.source} == {"measured", "predicted"}
+    assert (worst.summary in page, twin.summary in page) == (True, False)
 
 
 def assess_outside(name, file, out, **names):

@@ -115,6 +115,7 @@ def open_run(
         if following
         else _open_sensors(paths, settings, channels)
     )
+    vehicle = vehicle or default_vehicle(as_paths(paths)[0])
     return RunFile(
         parts, vehicle=vehicle, run=run, line=line, speed_kmh=speed_kmh, follow=following
     )

@@ -17,7 +17,7 @@ from railcast.report.ride import write_ride_report
 from railcast.report.trace import Trace
 from railcast.ride.engine import RideEngine
 from railcast.ride.model import RideCard, RideModel
-from railcast.ride.outputs import Flag, RideOutputs
+from railcast.ride.outputs import Flag, RideOutputs, describe_out_of_range
 from railcast.ride.samples import AXES, BODY, PREDICTED, SPACING_M, Block, Run
 
 REFERENCE_COACH = (
@@ -64,7 +64,7 @@ def assess_run(
         trace, comfort, card = recorder.trace, recorder.comfort, engine.model.card
         alerts = sorted(recorder.alerts.values(), key=gravity, reverse=True)
         table = tabulate(alerts, RideAlert)
-        notes = [*_scope(card, source, trace), *source.notes]
+        notes = [*_scope(card, source, trace, comfort), *source.notes]
         recorder.write_predictions(folder / "predictions.parquet", _about(engine, source.run))
         reference_coach = (pl.col("source") == "predicted") & card.reference_coach
         write_csv(comfort.with_columns(reference_coach=reference_coach), folder / "comfort.csv")
@@ -73,11 +73,13 @@ def assess_run(
     return RideResult(source.run, trace.count * SPACING_M / 1000, alerts, comfort, notes)
 
 
-def _scope(card: RideCard, source: RunFile, trace: Trace) -> Iterator[str]:
+def _scope(card: RideCard, source: RunFile, trace: Trace, comfort: pl.DataFrame) -> Iterator[str]:
     """What the results cover, so that silence does not read as "all clear"."""
     predicted = {axis: trace.known[PREDICTED[axis]] for axis in AXES}
     if card.reference_coach and any(predicted.values()):
         yield REFERENCE_COACH
+    if what_if := source.run.what_if_kmh:
+        yield f"Predictions are for {what_if:g} km/h. What was measured is at the recorded speed."
     if card.feedback == "one step ahead":
         yield "Predictions are one step ahead of measured acceleration, not closed loop."
     for axis, count in predicted.items():
@@ -85,13 +87,13 @@ def _scope(card: RideCard, source: RunFile, trace: Trace) -> Iterator[str]:
             yield f"Not predicted: {axis}, which the model was not trained for."
         elif absent := [name for name in card.axes[axis] if name not in source.channels]:
             yield f"Not predicted: {axis}, for want of {', '.join(absent)}."
-        elif (unknown_m := (trace.count - count) * SPACING_M) > card.warm_up_m:
+        elif (unknown_m := (trace.count - count) * SPACING_M) > card.warm_up_m or not count:
             yield f"Not predicted: {axis} over {unknown_m:,.0f} m, for warm-up or missing input."
-    if trace.out_of_range:
-        outside_m = trace.out_of_range * SPACING_M
-        yield f"Input is outside the model's trained range over {outside_m:,.0f} m."
+    yield from describe_out_of_range(card, trace.out_of_range)
     if unmeasured := [axis for axis in AXES if not trace.known[BODY[axis]]]:
         yield f"Not measured: {', '.join(unmeasured)} body acceleration."
+    if not comfort["cc_y_scale"].count() + comfort["cc_z_scale"].count():
+        yield "Comfort is not assessed: the run has no 5 s block that can be trusted."
     yield "Track geometry safety limits are never assessed."
 
 

@@ -16,12 +16,13 @@ from railcast.ride.indices import SCALES
 from railcast.ride.samples import AXES, BODY, POSITION, PREDICTED, SPACING_M, SPEED, Run
 
 WIDE = (1100, 130)
+SAME_DEFECT_M = 25
 SIGNALS = {"measured": BODY, "predicted": PREDICTED}
 STRIPS = {"vertical": "cc_z_scale", "lateral": "cc_y_scale"}
 COMFORT_WORDS = list(SCALES["cc_z_scale"].words.values())
 ALERT_COLUMNS = (
-    *("severity", "rule", "level", "source", "line", "start_m", "end_m", "value", "limit"),
-    *("speed_kmh", "blamed_channel", "advisory_speed_kmh"),
+    *("severity", "rule", "level", "source", "line", "peak_m", "start_m", "end_m"),
+    *("value", "limit", "speed_kmh", "blamed_channel", "advisory_speed_kmh"),
 )
 
 
@@ -59,7 +60,7 @@ def write_ride_report(
         speed_chart=speed_chart,
         charts=list(_envelopes(trace, km)),
         alerts=findings(alerts),
-        close_ups=[(each.alert, list(_close_up(each))) for each in trace.close_ups.values()],
+        close_ups=[(each.alert, list(_close_up(each))) for each in _defects(trace)],
     )
 
 
@@ -103,6 +104,16 @@ def _envelopes(trace: Trace, km: Array) -> Iterator[Chart]:
         ]
         if series:
             yield Chart(f"{axis.capitalize()} acceleration, m/s²", series, size=WIDE)
+
+
+def _defects(trace: Trace) -> list[CloseUp]:
+    """The worst places, each once: a close-up shows what was measured and what was predicted."""
+    shown: list[CloseUp] = []
+    for each in trace.close_ups.values():
+        peaks = (alert.peak_m for alert, _ in shown if alert.axis == each.alert.axis)
+        if all(abs(peak_m - each.alert.peak_m) > SAME_DEFECT_M for peak_m in peaks):
+            shown.append(each)
+    return shown
 
 
 def _close_up(close_up: CloseUp) -> Iterator[Chart]:

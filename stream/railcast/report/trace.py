@@ -9,12 +9,12 @@ import polars as pl
 
 from railcast.alerts import RideAlert, gravity
 from railcast.common import Array
-from railcast.ride.outputs import FLAGS, OUT_OF_RANGE
+from railcast.ride.outputs import FLAGS, count_out_of_range
 from railcast.ride.samples import BODY, POSITION, PREDICTED, SPACING_M, SPEED
 
 BIN = 16  # samples; doubled whenever there are more than twice `BINS`
 BINS = 1000  # about one for each pixel
-CLOSE_UPS = 8
+CLOSE_UPS = 12  # alerts; a defect that is both measured and predicted has two
 CLOSE_UP = 300  # samples on each side of a peak
 SIGNALS = (SPEED, *PREDICTED.values(), *BODY.values())
 
@@ -29,7 +29,7 @@ class Trace:
 
     def __init__(self) -> None:
         self.count = 0
-        self.out_of_range = 0
+        self.out_of_range: Array = np.zeros(2, int)
         self.known = dict.fromkeys(SIGNALS, 0)  # how many samples have each signal
         self.close_ups: dict[str, CloseUp] = {}
         self.start: Array = np.empty(0, int)  # each bin's first sample
@@ -43,7 +43,7 @@ class Trace:
         signals = np.stack([samples[s].to_numpy() if s in samples else absent for s in SIGNALS])
         for name, known in zip(SIGNALS, np.isfinite(signals).sum(axis=1), strict=True):
             self.known[name] += int(known)
-        self.out_of_range += int(np.count_nonzero(samples[FLAGS].to_numpy() & OUT_OF_RANGE))
+        self.out_of_range += count_out_of_range(samples[FLAGS].to_numpy())
         self._thin(samples[POSITION].to_numpy(), signals)
         self._photograph(pl.concat([self._tail, samples], how="diagonal"), alerts)
         self.count += len(samples)

@@ -1,5 +1,6 @@
 """What a step of the ride engine gives back."""
 
+from collections.abc import Iterator
 from enum import IntFlag
 
 import msgspec
@@ -8,7 +9,8 @@ import numpy as np
 from railcast.alerts import RideAlert
 from railcast.common import Array
 from railcast.ride.indices import ComfortRow
-from railcast.ride.samples import Block, join
+from railcast.ride.model import RideCard
+from railcast.ride.samples import SPACING_M, SPEED, Block, join
 
 FLAGS = "flags"  # the channel of the predictions that holds each sample's `Flag`s
 
@@ -38,6 +40,24 @@ def raise_flag(flags: Array, flag: Flag, masks: Array) -> None:
 def describe_flags(flags: int) -> str:
     """Flags in words, as `warm_up gap`."""
     return " ".join(str(flag.name).lower() for flag in Flag(flags))
+
+
+def count_out_of_range(flags: Array) -> Array:
+    """How many samples are out of range in speed, and how many in any other input."""
+    kinds = (Flag.SPEED_OUT_OF_RANGE, Flag.INPUT_OUT_OF_RANGE)
+    return np.array([np.count_nonzero(flags & int(kind)) for kind in kinds])
+
+
+def describe_out_of_range(card: RideCard, counts: Array) -> Iterator[str]:
+    speed_m, other_m = counts * SPACING_M
+    if speed_m:
+        trained = next(channel for channel in card.inputs if channel.name == SPEED)
+        yield (
+            f"Speed is outside the model's trained {trained.low:.0f} to {trained.high:.0f} km/h "
+            f"over {speed_m:,.0f} m. Predictions there are less sure, and get no advisory speed."
+        )
+    if other_m:
+        yield f"Input other than speed is outside the model's trained range over {other_m:,.0f} m."
 
 
 class Counts(msgspec.Struct, frozen=True):

@@ -14,7 +14,7 @@ from railcast.errors import InputError
 from railcast.ride.engine import RideEngine
 from railcast.ride.indices import ComfortRow
 from railcast.ride.model import RideCard, RideModel
-from railcast.ride.outputs import FLAGS, OUT_OF_RANGE
+from railcast.ride.outputs import FLAGS, count_out_of_range, describe_out_of_range
 from railcast.ride.samples import BODY, POSITION, PREDICTED, SPACING_M, SPEED, Block, Run
 from railcast.ride.settings import RideSettings
 from railcast_training.ride.data import Recording, split_at_holes, varying
@@ -253,5 +253,4 @@ def _findings(card: RideCard, errors: pl.DataFrame, flags: Array) -> Iterator[st
                 f"The {axis} prediction is no better than a linear filter fitted to this run: "
                 f"NRMSE {nrmse:.3f} against {linear:.3f}."
             )
-    if outside := np.count_nonzero(flags & OUT_OF_RANGE):
-        yield f"{outside * SPACING_M:,.0f} m of the run is outside what the model was trained on."
+    yield from describe_out_of_range(card, count_out_of_range(flags))
