@@ -1,5 +1,6 @@
 """The commands that run the engines in process."""
 
+from collections.abc import Sized
 from datetime import datetime
 from typing import Annotated
 
@@ -51,9 +52,11 @@ def ride(
     if json:
         terminal.show_json(result.alerts)
     else:
-        title = f"Ride of {result.run.vehicle}: {result.km:,.1f} km, {len(result.alerts):,} alerts"
+        title = (
+            f"Ride of {result.run.vehicle}: {result.km:,.1f} km, {_tally(result.alerts, 'alert')}"
+        )
         terminal.show_table(findings(tabulate(result.alerts[:SHOWN], RideAlert)), title)
-        terminal.say(f"Report: {out / 'report.html'}")
+        terminal.say(f"Full report: {out / 'report.html'}")
     return terminal.note(*result.notes)
 
 
@@ -79,15 +82,16 @@ def wheels(
     if json:
         terminal.show_json(result.alerts)
     else:
-        fleet, firing = result.fleet, sum(alert.state == "firing" for alert in result.alerts)
-        terminal.heading(
-            f"Wheels as of {fleet.as_of}: {len(fleet.worklist):,} wheelsets, "
-            f"{len(fleet.turnings):,} turnings seen, {firing:,} alerts firing, "
-            f"{len(result.alerts) - firing:,} resolved"
-        )
-        for alert in result.alerts[:SHOWN]:
+        firing = [alert for alert in result.alerts if alert.state == "firing"]
+        terminal.heading(f"Wheels as of {result.fleet.as_of}: {_tally(firing, 'alert')}")
+        for alert in firing[:SHOWN]:
             terminal.show_alert(alert)
-        work = work_due(fleet.worklist.head(SHOWN)).drop(TOO_WIDE, strict=False)
-        terminal.show_table(work, "Work list")
-        terminal.say(f"Report: {out / 'report.html'}")
+        due = result.fleet.worklist.drop_nulls("likely_date")
+        title = f"Due within a year: {_tally(due, 'wheelset')} of {len(result.fleet.worklist):,}"
+        terminal.show_table(work_due(due.head(SHOWN)).drop(TOO_WIDE, strict=False), title)
+        terminal.say(f"Full report: {out / 'report.html'}")
     terminal.note(*result.notes)
+
+
+def _tally(found: Sized, noun: str) -> str:
+    return f"{len(found):,} {noun}{'' if len(found) == 1 else 's'}"

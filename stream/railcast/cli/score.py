@@ -21,15 +21,15 @@ def evaluate_ride(
 ) -> None:
     """Score a ride model on a run with measured acceleration."""
     from railcast.cli import terminal
+    from railcast.cli.train import record
     from railcast.files.outputs import staged
     from railcast.jobs.ride import open_ride
     from railcast.report.evaluation import write_evaluation
     from railcast_training.ride import evaluate
-    from railcast_training.ride.data import Recording
 
     settings = options.configure(config, model=model)
     source, engine = open_ride(files, settings, vehicle=vehicle, speed_kmh=speed)
-    run = Recording.from_blocks(source.run.name, source.blocks())
+    run = record(source)
     with terminal.progress_bar("Evaluating") as progress:
         result = evaluate.evaluate_ride(engine.model, run, settings.ride, progress)
     tables = {
@@ -38,8 +38,7 @@ def evaluate_ride(
         "Comfort": result.comfort,
         "Alerts": result.alerts,
     }
-    findings = [*result.findings, *source.notes]
-    terminal.show_results(tables, findings, json=json)
+    terminal.show_results(tables, result.findings, json=json)
     if out:
         with staged(out) as folder:
             write_evaluation(
@@ -47,11 +46,13 @@ def evaluate_ride(
                 f"{engine.model.identity} on run {run.name}",
                 engine,
                 tables,
-                findings,
+                [*result.findings, *source.notes],
                 trace=result.trace,
                 spectra=result.spectra,
                 comfort=result.comfort_blocks,
             )
+        if not json:
+            terminal.say(f"Plots: {out / 'evaluation.html'}")
 
 
 def evaluate_wheels(

@@ -9,6 +9,7 @@ from railcast.cli import options
 from railcast.errors import ConfigError
 
 if TYPE_CHECKING:
+    from railcast.files.run import RunFile
     from railcast_training.ride.data import Recording
 
 
@@ -36,6 +37,7 @@ def ride(
 ) -> None:
     """Train a ride model for the vehicle that recorded these runs."""
     from railcast.cli import terminal
+    from railcast.ride.model import RideModel
     from railcast_training.ride.paper.train import train_paper
     from railcast_training.ride.train import train_ride
 
@@ -54,7 +56,7 @@ def ride(
             trained = train_ride(runs, out, look_ahead_m=look_ahead, **shared)
     terminal.show_table(trained.table, "On held-out stretches")
     terminal.note(*trained.findings)
-    terminal.say(f"Wrote {out}")
+    terminal.say(f"Wrote {out}, trained on {RideModel(out).card.trained_on}")
 
 
 def wheels(
@@ -81,13 +83,19 @@ def read_recordings(
     files: list[Path], config: Path | None, speed: float | None, inputs: list[str] | None
 ) -> list["Recording"]:
     """Whole runs in memory, through the runtime's own reader."""
-    from railcast.cli.terminal import note
     from railcast.files.run import open_runs
-    from railcast_training.ride.data import Recording
 
     settings = options.configure(config).files
-    recordings = []
-    for source in open_runs(files, settings, speed_kmh=speed, channels=inputs or ()):
-        recordings.append(Recording.from_blocks(source.run.name, source.blocks()))
-        note(*source.notes)
-    return recordings
+    sources = open_runs(files, settings, speed_kmh=speed, channels=inputs or ())
+    return [record(source) for source in sources]
+
+
+def record(source: "RunFile") -> "Recording":
+    from railcast.cli.terminal import note
+    from railcast_training.ride.data import Recording
+
+    recording = Recording.from_blocks(source.run.name, source.blocks())
+    note(*source.notes)
+    if source.run.what_if_kmh:
+        note(f"{source.run.name}: --speed was not used, as the run has a speed of its own")
+    return recording
