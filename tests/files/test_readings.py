@@ -199,3 +199,27 @@ def test_axles_numbered_within_cars_are_refused_until_the_cars_are_named(tmp_pat
     with pytest.raises(InputError, match=r"different wheels go by one name.*car and bogie"):
         read_wheels(tmp_path, text)
     assert read_wheels(tmp_path, text, columns={"car": "Wagen"}).readings["car"].n_unique() == 4
+
+
+def test_a_date_or_name_written_once_holds_for_the_rows_below_it(tmp_path):
+    text = (
+        "date,train,car,axle,side,qr_mm\n"
+        "2024-01-31,T1,A,1,L,9\n,,,,R,9\n,,B,1,L,9\n,,,,R,9\n"
+        "2024-02-01,T2,,1,L,9\n,,,,R,9\n,,,2,L,9\n,,,,R,9\n"
+    )
+    file = read_wheels(tmp_path, text)
+
+    assert file.readings.filter(side="right")["time", "train", "car", "axle"].rows() == [
+        (datetime(2024, 1, 31), "T1", "A", "1"),
+        (datetime(2024, 1, 31), "T1", "B", "1"),
+        (datetime(2024, 2, 1), "T2", None, "1"),
+        (datetime(2024, 2, 1), "T2", None, "2"),
+    ]
+    assert "read as the cell above" in " ".join(file.notes)
+
+
+def test_a_lathe_log_that_names_no_measured_wheelset_is_told_of(tmp_path):
+    log = save(tmp_path, "turned_on,train,axle\n2024-02-01,T1,1\n2024-02-01,T1,01\n", "log.csv")
+    notes = read_readings([save(tmp_path, dated("2024-01-31")), log]).notes
+
+    assert notes[-1].endswith("no reading names in the same way: 'T1 / 01'")

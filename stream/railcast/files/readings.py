@@ -12,10 +12,12 @@ from railcast.files.columns import Columns, note_absent_headers, open_columns
 from railcast.files.dates import ORDERS, find_order, needs_order, read_times
 from railcast.files.fields import SIDES, on_side, sideless
 from railcast.files.formats import Paths, as_paths
+from railcast.files.merged import filled_chunks
 from railcast.files.notes import Notes, listed
 from railcast.files.settings import DateOrder, FileSettings, Layout
 from railcast.files.sizes import Sizes
 from railcast.files.table import ROW
+from railcast.wheels.layout import WHEELSET
 from railcast.wheels.readings import QUANTITIES, READINGS, WHEEL
 
 _SIDE_WORDS = {side: (*words, f"{side}hand", f"{words[-1]}侧") for side, words in SIDES.items()}
@@ -46,7 +48,7 @@ def read_readings(paths: Paths, settings: FileSettings = FileSettings()) -> Read
     tables = [_ReadingsTable(sheet).read() for sheet in sheets if not _lacking(sheet)]
     readings, set_aside = (pl.concat(parts, rechunk=False) for parts in zip(*tables, strict=True))
     notes = [line for sheet in sheets for line in sheet.notes]
-    return ReadingsFile(readings, set_aside, notes + _lookalikes(readings))
+    return ReadingsFile(readings, set_aside, notes + _lookalikes(readings) + _strays(readings))
 
 
 def _open_sheets(path: Path, settings: FileSettings) -> list[Columns]:
@@ -91,7 +93,7 @@ class _ReadingsTable:
     def read(self) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The readings, and what was set aside."""
         readings, rows = [], 0
-        for chunk in self._columns.chunks(self._columns.notes):
+        for chunk in filled_chunks(self._columns):
             readings.append(self._readings(chunk))
             rows += len(chunk)
         if not rows:
@@ -228,3 +230,17 @@ def _lookalikes(readings: pl.DataFrame) -> list[str]:
     names = readings.lazy().select(pl.col("train").unique()).collect()["train"].sort()
     alike = names.filter(names.str.to_lowercase().str.strip_chars_start("0").is_duplicated())
     return [f"trains {listed(alike)} look alike, but were kept apart"] if len(alike) else []
+
+
+def _strays(readings: pl.DataFrame) -> list[str]:
+    """Tell of a lathe log that names wheelsets otherwise than the readings do."""
+    sized = pl.any_horizontal(pl.col(QUANTITIES).is_not_null())
+    logged = readings.filter("turned").remove(sized).select(WHEELSET).unique().sort(WHEELSET)
+    if logged.is_empty():
+        return []
+    measured = readings.lazy().filter(sized).select(WHEELSET).unique().collect()
+    strays = logged.join(measured, WHEELSET, "anti", nulls_equal=True)
+    if measured.is_empty() or strays.is_empty():
+        return []
+    names = listed(" / ".join(filter(None, wheelset)) for wheelset in strays.iter_rows())
+    return [f"turnings are logged for wheelsets that no reading names in the same way: {names}"]
