@@ -1,6 +1,7 @@
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 import polars as pl
+import pytest
 from polars.testing import assert_frame_equal
 
 import railcast
@@ -33,13 +34,17 @@ def test_readings_after_the_as_of_date_are_not_used(tmp_path):
     assert_frame_equal(whole.fleet.forecast, past.fleet.forecast)
 
 
-def test_a_reading_from_the_future_is_listed_and_changes_nothing(tmp_path):
-    slip = FLEET.tail(1).with_columns(time=datetime(2202, 1, 1))
+@pytest.mark.parametrize(
+    ("time", "reason"),
+    [(datetime(2202, 1, 1), "future"), (FLEET["time"].max() + timedelta(365), "mistyped")],
+)
+def test_a_reading_with_a_slip_in_its_year_is_listed_and_changes_nothing(tmp_path, time, reason):
+    slip = FLEET.tail(1).with_columns(time=time)
     clean = assess(FLEET, tmp_path / "clean")
     slipped = assess(pl.concat([FLEET, slip]), tmp_path / "slipped")
 
     assert_frame_equal(slipped.fleet.forecast, clean.fleet.forecast)
-    assert "future" in (tmp_path / "slipped" / "set_aside.csv").read_text()
+    assert reason in (tmp_path / "slipped" / "set_aside.csv").read_text()
 
 
 def test_real_readings_show_flange_breaches_that_turning_resolved(tmp_path):

@@ -1,7 +1,7 @@
 """One fleet, in process: read it, step the engine for each train, write the results."""
 
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
 import polars as pl
@@ -17,6 +17,10 @@ from railcast.wheels.engine import WheelEngine
 from railcast.wheels.fleet import FleetOutputs, assess_fleet
 from railcast.wheels.intake import reject_future
 from railcast.wheels.model import WheelModel
+
+LONE_GAP = timedelta(days=180)
+LONE_SHARE = 0.25  # of a usual day's readings
+_LONE = "few, and long after all others, as if the date were mistyped"
 
 
 @dataclass(frozen=True)
@@ -43,15 +47,18 @@ def assess_wheels(
 ) -> WheelResult:
     """Write the forecast, work list, alerts and report of a fleet into the folder `out`."""
     readings, future = reject_future(source.readings, datetime.now(UTC).replace(tzinfo=None))
+    readings, lone = _reject_lone_day(readings)
     fleet = assess_fleet(engine, readings, as_of, progress)
     alerts = sorted(fleet.alerts, key=gravity, reverse=True)
-    set_aside = pl.concat([source.set_aside, future, fleet.rejected], how="diagonal_relaxed")
+    set_aside = pl.concat([source.set_aside, future, lone, fleet.rejected], how="diagonal_relaxed")
 
     notes = [*fleet.notes, *source.notes]
     notes += [
         f"Train {train} has not been measured for {days} days."
         for train, days in fleet.unmeasured.select("train", "days").iter_rows()
     ]
+    if len(lone):
+        notes.append(f"The readings of {lone['time'][0]:%Y-%m-%d} were not used: {_LONE}.")
     if len(set_aside):
         notes.append(f"Values or readings set aside: {len(set_aside):,}, listed in set_aside.csv.")
     notes.append("Flats, cracks, out-of-roundness and track geometry limits are never assessed.")
@@ -66,3 +73,12 @@ def assess_wheels(
         write_alerts(alerts, table, folder)
         write_wheel_report(folder / "report.html", engine, fleet, readings, table, notes)
     return WheelResult(fleet, alerts, notes)
+
+
+def _reject_lone_day(readings: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The plan is as of the newest reading, so a slip in one year would age the whole fleet."""
+    day, count = pl.col("time").dt.date(), pl.col("len")
+    days = readings.group_by(day).len().sort("time")
+    lone = days.filter(day == day.max(), day.diff() > LONE_GAP, count < LONE_SHARE * count.median())
+    slipped = day.is_in(lone["time"].implode())
+    return readings.remove(slipped), readings.filter(slipped).with_columns(reason=pl.lit(_LONE))
