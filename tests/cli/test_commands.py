@@ -64,3 +64,15 @@ def test_a_followed_file_alerts_as_it_grows_with_the_ids_of_the_whole_file(tmp_p
     assert onboard.returncode == 0
     assert {a["id"]: a["revision"] for a in live} == {a["id"]: a["revision"] for a in whole}
     assert (tmp_path / "report.html").exists()
+
+
+def test_a_followed_alert_is_printed_again_only_when_there_is_more_to_say(tmp_path):
+    pl.read_parquet(demo.RUN).write_csv(tmp_path / "run.csv")
+    follow = [*RAILCAST, "ride", tmp_path / "run.csv", "--follow", "--out", tmp_path]
+
+    with subprocess.Popen(follow, stdout=subprocess.PIPE, text=True) as onboard:
+        lines = [onboard.stdout.readline()]
+        onboard.send_signal(signal.SIGINT)
+        lines += onboard.stdout
+
+    assert len(lines) == len(set(lines)) > 1

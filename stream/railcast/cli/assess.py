@@ -52,9 +52,8 @@ def ride(
     if json:
         terminal.show_json(result.alerts)
     else:
-        title = (
-            f"Ride of {result.run.vehicle}: {result.km:,.1f} km, {_tally(result.alerts, 'alert')}"
-        )
+        alerts = _tally(result.alerts, "alert")
+        title = f"Ride of {result.run.vehicle}: {result.km:,.1f} km, {alerts}"
         terminal.show_table(findings(tabulate(result.alerts[:SHOWN], RideAlert)), title)
         terminal.say(f"Full report: {out / 'report.html'}")
     return terminal.note(*result.notes)

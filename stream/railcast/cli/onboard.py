@@ -5,6 +5,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
+from railcast.alerts import RideAlert
 from railcast.cli import terminal
 from railcast.config import Config
 from railcast.files.follow import Follow, Stopped
@@ -37,7 +38,7 @@ def _follow_run(
         signal.signal(stop, lambda *_: follow.finish())
     source, engine = open_ride(files, config, follow=follow, **names)
     metrics.use_model(engine.model)
-    shown: dict[str, str] = {}
+    shown: dict[str, RideAlert] = {}  # each open alert, as it was last printed
 
     def tell(block: Block, outputs: RideOutputs) -> None:
         metrics.ride_step(source.run, block, outputs)
@@ -45,11 +46,19 @@ def _follow_run(
         if json:
             terminal.show_json(outputs.alerts)
             return
-        for alert in outputs.alerts:  # as it opens, escalates and closes; not each time it grows
-            if shown.pop(alert.id, None) != alert.severity or alert.closed:
+        for alert in outputs.alerts:
+            if _is_news(alert, shown.get(alert.id)):
                 terminal.show_alert(alert)
-            if not alert.closed:
-                shown[alert.id] = alert.severity
+                shown[alert.id] = alert
+            if alert.closed:
+                del shown[alert.id]
 
     terminal.note(*assess_run(source, engine, out, tell).notes)
     return follow.replaced
+
+
+def _is_news(alert: RideAlert, shown: RideAlert | None) -> bool:
+    """It opened, escalated, or closed with more to say; that it grew is not enough."""
+    if shown is None or alert.severity != shown.severity:
+        return True
+    return alert.closed and alert.summary != shown.summary

@@ -66,6 +66,7 @@ def write_ride_report(
 
 def findings(alerts: pl.DataFrame) -> pl.DataFrame:
     """The columns of ride alerts that an engineer reads first, less those that are empty."""
+    alerts = alerts.with_columns(pl.when(pl.col("value").is_not_null()).then("peak_m"))
     return alerts.select(name for name in ALERT_COLUMNS if alerts[name].is_not_null().any())
 
 
