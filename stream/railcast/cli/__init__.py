@@ -20,9 +20,10 @@ app = Typer(
     pretty_exceptions_enable=False,
 )
 
-for command in (assess.demo, assess.ride, assess.wheels, inspect.inspect):
-    app.command()(command)
-for command in (kafka.broker, serve.serve, kafka.alerts, kafka.forecasts):
+for command in (
+    *(assess.demo, assess.ride, assess.wheels, inspect.inspect),
+    *(kafka.broker, serve.serve, kafka.alerts, kafka.forecasts),
+):
     app.command()(command)
 for name, about, ride, wheels in (
     ("send", "Send a run or readings to Kafka.", kafka.send_ride, kafka.send_wheels),

@@ -2,7 +2,7 @@
 
 from collections.abc import Sized
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -40,7 +40,7 @@ def ride(
     from railcast.report.ride import findings
 
     settings = options.configure(config, model=model, metrics_port=metrics_port)
-    names = {"vehicle": vehicle, "run": run, "line": line, "speed_kmh": speed}
+    names: dict[str, Any] = {"vehicle": vehicle, "run": run, "line": line, "speed_kmh": speed}
     if follow:
         from railcast.cli.onboard import follow_runs
 

@@ -1,7 +1,7 @@
 """The commands that train a model and export it."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -47,7 +47,12 @@ def ride(
         )
     runs = read_recordings(files, config, speed, inputs)
     with terminal.progress_bar("Training") as progress:
-        shared = {"minutes": minutes, "inputs": inputs, "seed": seed, "progress": progress}
+        shared: dict[str, Any] = {
+            "minutes": minutes,
+            "inputs": inputs,
+            "seed": seed,
+            "progress": progress,
+        }
         if structure:
             trained = train_paper(
                 runs, out, structure=structure, trainer=trainer or "lm", one_step=one_step, **shared

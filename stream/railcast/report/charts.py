@@ -53,7 +53,8 @@ class Scale:
         least = (high - low) * spacing / abs(self.pixels[1] - self.pixels[0])
         decade = 10 ** np.floor(np.log10(least))
         step = next(decade * round_ for round_ in (1, 2, 5, 10) if decade * round_ >= least)
-        return np.arange(np.ceil(low / step), np.floor(high / step) + 1) * step + 0.0  # no -0
+        multiples: Array = np.arange(np.ceil(low / step), np.floor(high / step) + 1) * step
+        return multiples + 0.0  # no -0
 
 
 class Chart:

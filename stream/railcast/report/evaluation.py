@@ -41,10 +41,8 @@ def _axes(trace: pl.DataFrame, spectra: pl.DataFrame) -> Iterator[Chart]:
         ]
         yield Chart(f"{axis.capitalize()} at its largest error, m/s²", lines)
 
-        logs = (
-            spectra.filter(axis=axis).select(pl.selectors.float().log10()) if len(spectra) else ()
-        )
-        if len(logs):
+        if len(spectra) and axis in spectra["axis"]:
+            logs = spectra.filter(axis=axis).select(pl.selectors.float().log10())
             lines = [
                 Series(name, name, logs["wavelength_m"].to_numpy(), logs[name].to_numpy())
                 for name in ("measured", "predicted", "error")

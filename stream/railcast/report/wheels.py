@@ -91,7 +91,7 @@ def _histories(
     origin = fleet.as_of.year + (fleet.as_of.timetuple().tm_yday - 1) / YEAR_DAYS
 
     def years(days: pl.Series) -> Array:
-        return origin + days.to_numpy() / YEAR_DAYS
+        return (origin + days / YEAR_DAYS).to_numpy()
 
     cuts = cuts.filter(pl.col("date") >= past["day"].min())
     events = [Guide(kind, at) for kind, at in zip(cuts["kind"], years(cuts["date"]), strict=True)]
