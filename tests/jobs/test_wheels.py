@@ -47,6 +47,14 @@ def test_a_reading_with_a_slip_in_its_year_is_listed_and_changes_nothing(tmp_pat
     assert reason in (tmp_path / "slipped" / "set_aside.csv").read_text()
 
 
+def test_a_lone_last_reading_is_used_once_its_date_is_given(tmp_path):
+    late = FLEET["time"].max() + timedelta(365)
+    readings = pl.concat([FLEET, FLEET.tail(1).with_columns(time=late)])
+    assess(readings, tmp_path, as_of=late.date())
+
+    assert "mistyped" not in (tmp_path / "set_aside.csv").read_text()
+
+
 def test_real_readings_show_flange_breaches_that_turning_resolved(tmp_path):
     config = railcast.load_config(ROOT / "examples" / "metro-turnings.toml")
     files = sorted(outside_data("metro-turnings").glob("*.csv"))

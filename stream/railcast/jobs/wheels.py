@@ -20,7 +20,7 @@ from railcast.wheels.model import WheelModel
 
 LONE_GAP = timedelta(days=180)
 LONE_SHARE = 0.25  # of a usual day's readings
-_LONE = "few, and long after all others, as if the date were mistyped"
+_LONE = "few, and long after all others, as if the date were mistyped; --as-of takes them in"
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def assess_wheels(
 ) -> WheelResult:
     """Write the forecast, work list, alerts and report of a fleet into the folder `out`."""
     readings, future = reject_future(source.readings, datetime.now(UTC).replace(tzinfo=None))
-    readings, lone = _reject_lone_day(readings)
+    readings, lone = (readings, future.clear()) if as_of else _reject_lone_day(readings)
     fleet = assess_fleet(engine, readings, as_of, progress)
     alerts = sorted(fleet.alerts, key=gravity, reverse=True)
     set_aside = pl.concat([source.set_aside, future, lone, fleet.rejected], how="diagonal_relaxed")

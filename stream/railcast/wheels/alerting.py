@@ -51,7 +51,7 @@ class Alerter:
 
     def of_episode(self, episode: Episode, check: Check) -> WheelAlert:
         is_breach = episode.kind == "breach"
-        value = f"{check.subject} {'' if is_breach else 'read as '}{episode.value:g} mm"
+        value = f"{check.subject} {'reached' if is_breach else 'read as'} {episode.value:g} mm"
         past = f"{'over' if check.sign > 0 else 'under'} its limit of {episode.limit:g}"
         opened = date_of(episode.opened)
         return self.alert(

@@ -39,13 +39,14 @@ def predicted_breaches(alerter: Alerter, train: Assessment) -> Iterator[WheelAle
             first = date_of(today + earliest[-1, n])
             date = date_of(today + likely[-1, n]) if np.isfinite(likely[-1, n]) else None
             when = f"about {date}, at the earliest {first}" if date else f"from {first}"
+            verb = "has probably passed" if likely[-1, n] == 0 else "will pass"
             yield alerter.alert(
                 "predicted_breach",
                 check.rule,
                 place,
                 check.quantity,
                 [known_day(turned[-1, n])],
-                f"{check.subject} {value[n]:.1f} mm will pass its limit of {limit[n]:g} {when}",
+                f"{check.subject} {value[n]:.1f} mm {verb} its limit of {limit[n]:g} {when}",
                 severity="critical" if soonest[n] <= settings.critical_days else "warning",
                 source="predicted",
                 value=value[n].round(2).item(),

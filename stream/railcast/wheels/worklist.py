@@ -68,6 +68,8 @@ def plan(train: Assessment, day: int) -> pl.DataFrame:
             job = job_for(train, wheelset, first.check, first.sizes(fan))
             partners = PARTNER_SEPARATOR.join(map(str, job.partners)) or None
             row |= _when(first, day, train.now.km_a_day) | job._asdict() | {"partners": partners}
+            if not np.isfinite(first.likely):  # only the edge of the band reaches the limit
+                row["action"] = "watch"
         rows.append(row)
     return pl.DataFrame(rows, WORKLIST).with_columns(pl.col(pl.Float64).round(2).fill_nan(None))
 
