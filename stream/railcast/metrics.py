@@ -11,6 +11,7 @@ from wsgiref.simple_server import make_server
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 import msgspec
+from msgspec.structs import astuple
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.exposition import ThreadingWSGIServer, _SilentHandler, make_wsgi_app
@@ -70,7 +71,8 @@ class Metrics:
             stream=STREAMS,
             outcome=("accepted", "forwarded", "rejected"),
         )
-        self.samples = counter("samples", "Samples", outcome=Counts.__struct_fields__)
+        samples = counter("samples", "Samples", outcome=Counts.__struct_fields__)
+        self._samples = [samples.labels(outcome) for outcome in Counts.__struct_fields__]
         self.non_finite = counter("non_finite_values", "Null, NaN or infinite values in samples")
         self.runs = counter("runs", "Runs", event=("started", "ended", "expired"))
         self.readings = counter("readings", "Wheel readings", outcome=("accepted", "rejected"))
@@ -114,9 +116,9 @@ class Metrics:
 
     def ride_step(self, run: Run, block: Block, outputs: RideOutputs) -> VehicleStatus:
         """Count what the ride engine made of `block`."""
-        for outcome, count in msgspec.structs.asdict(outputs.counts).items():
+        for counter, count in zip(self._samples, astuple(outputs.counts), strict=True):
             if count:
-                self.samples.labels(outcome).inc(count)
+                counter.inc(count)
 
         now = time.time()
         before = self.vehicles.get(run.vehicle, VehicleStatus())

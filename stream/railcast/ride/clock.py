@@ -31,19 +31,17 @@ class Motion(msgspec.Struct, frozen=True):
     def __len__(self) -> int:
         return len(self.speed)
 
-    @staticmethod
-    def join(parts: list["Motion"]) -> "Motion":
+    def then(self, later: "Motion") -> "Motion":
         return Motion(
-            np.concatenate([part.signals for part in parts], axis=-1),
-            np.concatenate([part.flags for part in parts], axis=-1),
-            np.concatenate([part.speed for part in parts]),
+            np.concatenate((self.signals, later.signals), axis=-1),
+            np.concatenate((self.flags, later.flags), axis=-1),
+            np.concatenate((self.speed, later.speed)),
         )
 
     def after(self, count: int) -> "Motion":
         """A copy of all but the first `count`."""
-        return Motion(
-            *(part[..., count:].copy() for part in (self.signals, self.flags, self.speed))
-        )
+        rest = np.s_[..., count:]
+        return Motion(self.signals[rest].copy(), self.flags[rest].copy(), self.speed[rest].copy())
 
     def take(self, at: Array) -> "Motion":
         return Motion(self.signals.take(at, axis=-1), self.flags.take(at, axis=-1), self.speed[at])
@@ -61,9 +59,9 @@ class Clock(msgspec.Struct, frozen=True):
 
 def resample(clock: Clock, motion: Motion, final: bool) -> tuple[Clock, Ticks]:
     """The ticks that `motion` completes, by band-limited interpolation."""
-    motion = Motion.join([clock.tail or motion.take(np.zeros(_BEHIND, int)), motion])
+    motion = (clock.tail or motion.take(np.zeros(_BEHIND, int))).then(motion)
     if final:
-        motion = Motion.join([motion, motion.take(np.full(_AHEAD, -1))])
+        motion = motion.then(motion.take(np.full(_AHEAD, -1)))
     ready = max(len(motion) - _BEHIND - _AHEAD, 0)
 
     speed = timed_speed(motion.speed[_BEHIND : _BEHIND + ready + 1])

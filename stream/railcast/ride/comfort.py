@@ -1,6 +1,7 @@
 """Ticks are gathered into 5 s blocks, and each block gets its indices and its validity."""
 
-from typing import Any, NamedTuple, TypeAlias
+from functools import reduce
+from typing import NamedTuple, TypeAlias
 
 import msgspec
 import numpy as np
@@ -10,7 +11,15 @@ from railcast.common import Array
 from railcast.ride import indices
 from railcast.ride.clock import RATE_HZ, Motion, Ticks, bandwidth_hz
 from railcast.ride.filters import FilterBank
-from railcast.ride.indices import BLOCK_TICKS, N_MV_BLOCKS, SCALES, SLICES_PER_S, ComfortRow
+from railcast.ride.indices import (
+    BLOCK_TICKS,
+    INDICES,
+    N_MV_BLOCKS,
+    SCALES,
+    SLICES_PER_S,
+    ComfortRow,
+    axis_of,
+)
 from railcast.ride.outputs import OUT_OF_RANGE, Flag
 from railcast.ride.samples import AXES, Block
 from railcast.ride.trail import place_of
@@ -33,6 +42,11 @@ DECIMALS = 5
 
 _SLICE = RATE_HZ // SLICES_PER_S
 _BANK = FilterBank(indices.WEIGHTINGS)
+_FIGURES = ("speed_kmh", "bandwidth_hz", *INDICES)
+_COLUMNS = (*_FIGURES, *SCALES)
+# [figure, axis]: whether the figure rests on the axis
+_NEEDS = np.array([[axis_of(name) in (axis, None) for axis in AXES] for name in _FIGURES])
+_GRADED = [(scale, [_FIGURES.index(name) for name in scale.indices]) for scale in SCALES.values()]
 
 History: TypeAlias = dict[Source, Array]  # the CC of the latest valid blocks, as [axis, block]
 
@@ -57,7 +71,7 @@ class Blocks(NamedTuple):
 def gather(
     state: ComfortState, history: History, sources: list[Source], ticks: Ticks, trail: Block
 ) -> tuple[ComfortState, History, Blocks | None]:
-    motion = Motion.join([state.pending, ticks] if state.pending else [ticks])
+    motion = state.pending.then(ticks) if state.pending else ticks.after(0)
     count = len(motion) // BLOCK_TICKS
     if not count:
         return msgspec.structs.replace(state, pending=motion), history, None
@@ -65,18 +79,20 @@ def gather(
     memory, weighted = _BANK.run(state.memory, motion.signals[..., : count * BLOCK_TICKS])
     raw, weighted, speed = (_by_block(x, count) for x in (motion.signals, weighted, motion.speed))
     flags = np.bitwise_or.reduce(_by_block(motion.flags, count), axis=-1)
-    flags[:, speed.min(axis=-1) < LOW_SPEED_KMH] |= LOW_SPEED
+    speed = speed[None].repeat(len(sources), axis=0)
+    slowest = speed.min(axis=-1)
+    flags[slowest < LOW_SPEED_KMH] |= LOW_SPEED
     _blank_stuck_axes(raw, weighted, flags)
     power = _slice_power(state.power, weighted)
     sound, flags = _judge(power, flags)
 
     figures = indices.measure(raw, weighted, power)
     history, figures["n_mv"] = _mean_comfort(history, sources, figures, flags & INVALID == 0)
-    figures["speed_kmh"] = np.broadcast_to(speed.mean(axis=-1), flags.shape)
-    figures["bandwidth_hz"] = np.broadcast_to(bandwidth_hz(speed.min(axis=-1)), flags.shape)
+    figures["speed_kmh"] = speed.sum(axis=-1) / BLOCK_TICKS
+    figures["bandwidth_hz"] = bandwidth_hz(slowest)
 
     last = ticks.samples[BLOCK_TICKS - 1 - (len(motion) - len(ticks)) :: BLOCK_TICKS].tolist()
-    rows = _rows(state, sources, last, trail, flags, _with_nulls(figures) | _words(figures, sound))
+    rows = _rows(state, sources, last, trail, flags, _cells(figures, sound))
     pending, recent = motion.after(count * BLOCK_TICKS), power[..., -1, -SLICES_PER_S:].copy()
     state = ComfortState(last[-1] + 1, rows[-1][0].end_m, pending, memory, recent)
     return state, history, Blocks(rows, last, raw, sound)
@@ -89,7 +105,7 @@ def _by_block(values: Array, count: int) -> Array:
 def _blank_stuck_axes(raw: Array, weighted: Array, flags: Array) -> None:
     """A stuck sensor would otherwise read as perfect comfort."""
     stuck = flags & Flag.STUCK_INPUT.value > 0
-    if stuck.any():
+    if np.count_nonzero(stuck):
         still = stuck[:, None] & (np.ptp(raw, axis=-1) < STILL * (1 + np.abs(raw[..., 0])))
         raw[still] = weighted[still[:, [axis for axis, _ in indices.WEIGHTINGS]]] = np.nan
 
@@ -120,9 +136,9 @@ def _mean_comfort(
 ) -> tuple[History, Array]:
     """N_MV for each valid block that has 59 valid ones before it."""
     history, n_mv = dict(history), np.full(valid.shape, np.nan)
-    latest = np.stack([figures[name] for name in ("cc_x", "cc_y", "cc_z")], axis=1)
+    latest = np.array([figures["cc_x"], figures["cc_y"], figures["cc_z"]])
     for n, source in enumerate(sources):
-        cc = np.hstack([history.get(source, latest[n, :, :0]), latest[n][:, valid[n]]])
+        cc = np.concatenate([history.get(source, latest[:, n, :0]), latest[:, n, valid[n]]], axis=1)
         if cc.shape[1] >= N_MV_BLOCKS:
             known = indices.mean_comfort(cc)
             n_mv[n, np.flatnonzero(valid[n])[-len(known) :]] = known
@@ -130,21 +146,12 @@ def _mean_comfort(
     return history, n_mv
 
 
-def _with_nulls(figures: dict[str, Array]) -> dict[str, Array]:
-    table = np.array([*figures.values()], float).round(DECIMALS)
-    cells = table.astype(object)
-    cells[np.isnan(table)] = None
-    return dict(zip(figures, cells, strict=True))
-
-
-def _words(figures: dict[str, Array], sound: Array) -> dict[str, Array]:
-    trust = {None: sound.all(axis=1), **dict(zip(AXES, sound.swapaxes(0, 1), strict=True))}
-
-    def worst(names: tuple[str, ...]) -> Array:
-        trusted = [np.where(trust[indices.axis_of(name)], figures[name], np.nan) for name in names]
-        return np.asarray(np.maximum.reduce(trusted))
-
-    return {name: scale.grade(worst(scale.indices)) for name, scale in SCALES.items()}
+def _cells(figures: dict[str, Array], sound: Array) -> Array:
+    """As [column, source, block]: each figure or None, then the words for those that are sound."""
+    table = np.array([figures[name] for name in _FIGURES], float)
+    trusted = np.where((_NEEDS @ ~sound).swapaxes(0, 1), np.nan, table)
+    words = [scale.grade(reduce(np.maximum, [trusted[n] for n in rows])) for scale, rows in _GRADED]
+    return np.concatenate([np.where(np.isnan(table), None, table.round(DECIMALS)), words])
 
 
 def _rows(
@@ -153,12 +160,12 @@ def _rows(
     last: list[int],
     trail: Block,
     flags: Array,
-    columns: dict[str, Array],
+    cells: Array,
 ) -> list[list[ComfortRow]]:
-    """`flags` and each of `columns` are [source, block]."""
-    cells: Any = np.array([*columns.values()]).T.tolist()
+    """`flags` are [source, block], and `cells` are [column, source, block]."""
     rows, start, start_m = [], state.start, state.start_m
-    for sample, block_flags, block_cells in zip(last, flags.T.tolist(), cells, strict=True):
+    by_block = zip(last, flags.T.tolist(), cells.T.tolist(), strict=True)
+    for sample, block_flags, block_cells in by_block:
         end = place_of(trail, sample)
         block = [
             ComfortRow(
@@ -174,7 +181,7 @@ def _rows(
                 valid=not raised & INVALID,
                 reason=next((words for flag, words in REASONS.items() if raised & flag), None),
                 out_of_range=bool(raised & OUT_OF_RANGE),
-                **dict(zip(columns, values, strict=True)),
+                **dict(zip(_COLUMNS, values, strict=True)),
             )
             for source, raised, values in zip(sources, block_flags, block_cells, strict=True)
         ]

@@ -6,6 +6,7 @@ takes as long as filtering several hundred kilometres.
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 from math import isnan
 
 import numpy as np
@@ -51,12 +52,13 @@ class FilterBank:
         inputs = signals.take(self._axes, axis=1)
         if memory is None:
             memory = np.full((len(signals), *self._steady.shape), np.nan)
-        elif not isnan(inputs.sum() + memory.sum()):
+        elif not isnan(np.vdot(inputs, inputs) + np.vdot(memory, memory)):
             return self._advance(memory, inputs)
         unknown = np.isnan(inputs)
-        changes = np.flatnonzero((unknown[..., 1:] != unknown[..., :-1]).any(axis=(0, 1))) + 1
+        (changes,) = (unknown[..., 1:] != unknown[..., :-1]).any(axis=(0, 1)).nonzero()
         outputs = []
-        for stretch in np.split(inputs, changes, axis=-1):
+        for begin, end in pairwise([0, *(changes + 1).tolist(), None]):
+            stretch = inputs[..., begin:end]
             memory = np.where(np.isnan(memory), stretch[..., :1] * self._steady, memory)
             memory, output = self._advance(memory, stretch)
             outputs.append(output)

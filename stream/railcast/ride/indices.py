@@ -74,25 +74,30 @@ class ComfortRow(msgspec.Struct, frozen=True, kw_only=True):
     w_scale: str | None
 
 
+_FIELDS = ComfortRow.__struct_fields__
+INDICES = _FIELDS[_FIELDS.index("cc_x") : _FIELDS.index("cc_y_scale")]
+
+
 def measure(raw: Array, weighted: Array, power: Array) -> dict[str, Array]:
     """Each index as [source, block], from signals as [source, axis or weighting, block, tick].
 
     `power` is the weighted mean square of each slice, starting a second before the block.
     """
-    rms = np.sqrt(power[..., SLICES_PER_S:].mean(axis=-1))
+    mean_square = power[..., SLICES_PER_S:].sum(axis=-1) / (BLOCK_S * SLICES_PER_S)
+    rms = np.sqrt(mean_square)
     squares = np.square(weighted[:, :Z_EN])
     vdv = (np.vecdot(squares, squares) / RATE_HZ) ** 0.25
-    energy = np.nan_to_num(power[:, :Z_EN]).cumsum(axis=-1, dtype=float)
+    energy = np.fmax(power[:, :Z_EN], 0).cumsum(axis=-1, dtype=float)  # NaN counts as nothing
     running = (energy[..., SLICES_PER_S:] - energy[..., :-SLICES_PER_S]) / SLICES_PER_S
     mtvv = np.where(np.isnan(vdv), np.nan, np.sqrt(running.max(axis=-1)))
     lines = np.abs(np.fft.rfft(raw[:, :X].astype(float))[..., _LINES]) * (2 / BLOCK_TICKS)
-    wz = np.vecdot(lines**2, _SPERLING**2) ** 0.15
+    wz = np.vecdot(lines**2, _SPERLING_SQUARED) ** 0.15
     w = 3.57 * np.vecdot(lines**2 * lines, _GB_5599) ** 0.1
     return {
         "cc_x": rms[:, X],
         "cc_y": rms[:, Y],
         "cc_z": rms[:, Z_EN],
-        "a_v": np.linalg.norm(rms[:, :Z_EN], axis=1),
+        "a_v": np.sqrt(mean_square[:, :Z_EN].sum(axis=1)),
         **_by_axis("aw", rms),
         **_by_axis("vdv", vdv),
         **_by_axis("mtvv", mtvv),
@@ -113,7 +118,7 @@ def axis_of(index: str) -> str | None:
 
 
 def _by_axis(name: str, values: Array) -> dict[str, Array]:
-    return {name + end: row for end, row in zip(_SUFFIXES, values.swapaxes(0, 1), strict=False)}
+    return {name + end: values[:, n] for n, end in enumerate(_SUFFIXES) if n < values.shape[1]}
 
 
 def _sperling(f: Array) -> Array:
@@ -132,7 +137,7 @@ def _gb_5599(f: Array) -> Array:
 
 _LINES = slice(3, 40 * BLOCK_S + 1)  # of a block's spectrum: 0.5 to 40 Hz
 _HZ = np.fft.rfftfreq(BLOCK_TICKS, 1 / RATE_HZ)[_LINES]
-_SPERLING = _sperling(_HZ)[:, None]
+_SPERLING_SQUARED = _sperling(_HZ)[:, None] ** 2
 _GB_5599 = _gb_5599(_HZ)[:, None]
 
 

@@ -104,8 +104,8 @@ def _find_breaks(intake: Intake, position: Array) -> tuple[int, set[int]]:
     """The last heading, and each sample that follows a jump, a reversal, a halt or a start."""
     previous = np.nan if intake.position_m is None else intake.position_m
     steps = position - np.concatenate([[previous], position[:-1]])
-    steady = np.abs(steps - intake.heading * SPACING_M).max() <= TOLERANCE_M
-    if steady and intake.heading < _JUMP:
+    steady = np.abs(steps - intake.heading * SPACING_M) <= TOLERANCE_M
+    if np.count_nonzero(steady) == len(steady) and intake.heading < _JUMP:
         return intake.heading, set()
     fits = [np.abs(steps - heading * SPACING_M) <= TOLERANCE_M for heading in (1, -1, 0)]
     headings = np.select(fits, [1, -1, 0], _JUMP)

@@ -68,7 +68,7 @@ class PeakMeter:
     ) -> Iterator[Spell]:
         """A spell for each burst of readings that reach a level."""
         over = readings >= self.lowest_limits
-        if not over.any():
+        if not np.count_nonzero(over):
             return
         for rule in self._rules:
             rows = [self._gauges.index(_gauge(rule, level)) for level in rule.levels]

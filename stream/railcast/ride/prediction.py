@@ -35,7 +35,7 @@ def predict(
     if layout.predicted:
         inputs = model_inputs(screened)
         predictor, outputs = _run(model, predictor, inputs, screened.trail.start, final)
-        signals = outputs[layout.output_rows, outputs.shape[1] - screened.count :]
+        signals = outputs[:, outputs.shape[1] - screened.count :].take(layout.output_rows, axis=0)
         _blank_cold(signals, flags, screened, first, warm_up(model))
         _flag_inputs(flags, screened, inputs[:, screened.due])
     else:
@@ -114,7 +114,7 @@ def _blank_cold(signals: Array, flags: Array, screened: Screened, first: int, le
 def _flag_inputs(flags: Array, screened: Screened, inputs: Array) -> None:
     layout = screened.layout
     outside = (inputs < layout.low) | (inputs > layout.high)
-    if outside.any():
+    if np.count_nonzero(outside):
         if layout.speed_input is not None:
             raise_flag(flags, Flag.SPEED_OUT_OF_RANGE, outside[None, layout.speed_input])
             outside[layout.speed_input] = False
@@ -134,6 +134,6 @@ def _reached(layout: Layout, masks: Array) -> Array:
 
 def _rows(samples: Block, span: slice, signals: Array, flags: Array) -> Block:
     channels = {name: samples.channels[name][span] for name in PRECISE if name in samples.channels}
-    channels.update(zip(PREDICTED.values(), signals, strict=True))
+    channels |= {name: signals[axis] for axis, name in enumerate(PREDICTED.values())}
     channels[FLAGS] = flags
     return Block(samples.start + span.start, channels, samples.line, samples.track)

@@ -5,12 +5,10 @@ from typing import Annotated, Literal
 import msgspec
 
 from railcast.alerts import Severity
-from railcast.ride.indices import ComfortRow
+from railcast.ride.indices import INDICES
 from railcast.settings import Settings
 
 HIGHEST_HZ = 80
-_COLUMNS = ComfortRow.__struct_fields__
-INDICES = _COLUMNS[_COLUMNS.index("cc_x") : _COLUMNS.index("cc_y_scale")]
 
 
 class Level(Settings, frozen=True, kw_only=True):

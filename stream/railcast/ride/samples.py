@@ -29,10 +29,11 @@ BOGIE = ("bogie_vertical_ms2", "bogie_lateral_ms2")
 
 # These need float64 (`time` is seconds since 1970, UTC); every other channel is float32.
 PRECISE = (POSITION, "time", "latitude", "longitude")
+_DOUBLE, _SINGLE = np.dtype("<f8"), np.dtype("<f4")
 
 
 def channel_dtype(name: str) -> np.dtype:
-    return np.dtype("<f8" if name in PRECISE else "<f4")
+    return _DOUBLE if name in PRECISE else _SINGLE
 
 
 class Run(msgspec.Struct, frozen=True):
@@ -65,9 +66,10 @@ class Block(msgspec.Struct, frozen=True):
 
     def cut(self, begin: int, end: int | None = None) -> "Block":
         """The samples from `begin` to `end`, counted from the start of this block."""
-        end = len(self) if end is None else min(end, len(self))
+        length = len(self)
+        end = length if end is None else min(end, length)
         channels = {name: values[begin:end] for name, values in self.channels.items()}
-        last = self.last and end == len(self)
+        last = self.last and end == length
         return Block(self.start + min(begin, end), channels, self.line, self.track, last)
 
     def pieces(self, size: int) -> list["Block"]:

@@ -44,7 +44,7 @@ def screen(layout: Layout, trail: Block, start: int, stop: int) -> Screened:
     values = np.array([trail.channels[name] for name in layout.names], np.float32)
     np.abs(values[0], out=values[0])  # speed, which may have a sign when reversing
     missing = dead = None
-    if not (values.min() > -LARGEST and values.max() < LARGEST):
+    if not np.vdot(values, values) < LARGEST**2:  # one pass, which NaN fails too
         missing = ~(np.abs(values) < LARGEST)
         values[missing] = np.nan
         dead = _lasting(missing, BRIDGED + 1)
@@ -105,7 +105,7 @@ def _stuck(values: Array, position: Array, layout: Layout) -> Array | None:
     probes = values[:, :: LASTING // 4]  # a cheap first look: a stuck channel has three alike
     alike = (probes[:, 1:] == probes[:, :-1]) & layout.restless
     alike[0] = probes[0, 1:] == 0
-    if not (alike[:, 1:] & alike[:, :-1]).any():
+    if not np.count_nonzero(alike[:, 1:] & alike[:, :-1]):
         return None
     unchanged = np.zeros(values.shape, bool)
     np.equal(values[:, 1:], values[:, :-1], out=unchanged[:, 1:])

@@ -58,6 +58,8 @@ class Job(ABC, Generic[M, S]):
         self.partitions = partitions
         self.max_owners = max_owners
         self.metrics = metrics
+        self._accepted = metrics.messages.labels(self.stream, "accepted")
+        self._latency = metrics.latency.labels(self.stream)
         for cause in get_args(Cause):
             metrics.rejections.labels(cause)
 
@@ -130,9 +132,9 @@ class Job(ABC, Generic[M, S]):
                 yield from self._step_or_refuse(owner, group[: len(group) // 2])
                 yield from self._step_or_refuse(owner, group[len(group) // 2 :])
             return
-        self._count("accepted", len(group))
+        self._accepted.inc(len(group))
         waited_s = time.time() - group[0][0].timestamp / 1000
-        self.metrics.latency.labels(self.stream).observe(max(waited_s, 0))
+        self._latency.observe(max(waited_s, 0))
         yield from outputs
 
     def _admit(self, owner: str) -> None:
@@ -152,5 +154,5 @@ class Job(ABC, Generic[M, S]):
             log.error("the engine failed on %s[%d] at %d", *place, exc_info=error)
         return self.rejection(record, cause, reason, record.value or b"")
 
-    def _count(self, outcome: str, messages: int = 1) -> None:
-        self.metrics.messages.labels(self.stream, outcome).inc(messages)
+    def _count(self, outcome: str) -> None:
+        self.metrics.messages.labels(self.stream, outcome).inc()
