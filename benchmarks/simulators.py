@@ -1,6 +1,5 @@
 """What the simulators cost, and how much of a simulated ride no model can predict."""
 
-
 from benchmarks.harness import figure, timed
 from railcast.ride.samples import BODY, SPEED
 from railcast_training.ride.scores import score

@@ -28,7 +28,7 @@ _NEWEST_OF_EACH_KEY = _OUTPUT | {
     "min.cleanable.dirty.ratio": 0.1,
 }
 
-CONFIGS = {
+CONFIGS: dict[str, dict[str, Any]] = {
     "samples": _INPUT | {"retention.ms": 7 * DAY_MS},
     "readings": _INPUT | {"retention.ms": 365 * DAY_MS},
     "predictions": _OUTPUT | {"retention.ms": 7 * DAY_MS},

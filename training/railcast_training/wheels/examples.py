@@ -60,9 +60,11 @@ class Record(NamedTuple):
             features, _ = describe(history, self.state.odometer.mileage(tracker.day), layout)
             later, error = label(tracker, tracker.seen)
             change = later - tracker.current_size.reshape(-1, len(QUANTITIES), 1)
-            inputs = (values.astype(np.float16) for values in features[:2])  # half the memory
-            labels = (values.astype(np.float32) for values in (change, np.nan_to_num(error)))
-            yield Examples(*inputs, features.trend, *labels).part(~np.isnan(change).all((1, 2)))
+            inputs = [values.astype(np.float16) for values in features[:2]]  # half the memory
+            labels = [values.astype(np.float32) for values in (change, np.nan_to_num(error))]
+            yield Examples._make([*inputs, features.trend, *labels]).part(
+                ~np.isnan(change).all((1, 2))
+            )
 
 
 def follow_record(train: str, readings: pl.DataFrame, origins: Array) -> Record | None:
