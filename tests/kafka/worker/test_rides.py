@@ -1,5 +1,6 @@
 import json
 import time
+from types import SimpleNamespace
 
 import jsonschema
 import numpy as np
@@ -42,6 +43,16 @@ def test_a_vehicles_waiting_messages_take_one_step(desk):
     desk.give(samples(RUN, BLOCK, 50))
     assert len(desk.published("predictions")) == 1
     assert differences(desk, RUN) == []
+
+
+def test_the_vehicle_that_has_waited_longest_is_answered_first(desk):
+    first = {run: samples(run, BLOCK)[0].value for run in (RUN, OTHER)}
+    fetch = [
+        SimpleNamespace(partition=0, timestamp=sent, key=run.vehicle.encode(), value=first[run])
+        for run, sent in ((RUN, 2000), (OTHER, 1000))
+    ]
+    desk.publish(desk.job.process(fetch))
+    assert [message.of_run for message in predicted(desk)] == [OTHER, RUN]
 
 
 def test_json_is_answered_in_json_that_fits_the_schemas(desk):

@@ -78,7 +78,8 @@ class Job(ABC, Generic[M, S]):
                 self._count("forwarded")
                 yield Outgoing(record.topic, owner, record.value or b"")
 
-        for owner, arrivals in by_owner.items():
+        # Longest waiting first: a fetch is in the order of its partitions, not of time.
+        for owner, arrivals in sorted(by_owner.items(), key=lambda item: item[1][0][0].timestamp):
             for group in self.groups(arrivals):
                 yield from self._step_or_refuse(owner, group)
 
