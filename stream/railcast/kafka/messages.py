@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import UTC, date, datetime
-from typing import Annotated, Any, Generic, Literal, TypeAlias, TypeVar
+from typing import Annotated, Any, Generic, Literal, TypeAlias, TypeVar, cast
 
 import msgspec
 import numpy as np
@@ -189,7 +189,8 @@ def is_binary(data: bytes) -> bool:
 
 
 def decode_samples(data: bytes) -> Samples[Any]:
-    message = _decode_input(data, _BINARY_SAMPLES if is_binary(data) else _JSON_SAMPLES)
+    decoder: _Decoder[Samples[Any]] = _BINARY_SAMPLES if is_binary(data) else _JSON_SAMPLES
+    message = _decode_input(data, decoder)
     if len({_count(name, values) for name, values in message.channels.items()}) > 1:
         raise MessageError("malformed", "the channels differ in length")
     return message
@@ -262,13 +263,13 @@ def _decode(data: bytes, decoder: "_Decoder[M]") -> M:
 
 def _header(data: bytes, decoder: "_Decoder[Any]") -> Message:
     try:
-        return type(decoder)(Message).decode(data)
+        return cast(Message, type(decoder)(Message).decode(data))
     except (ValueError, RecursionError):
         return Message()
 
 
 def _encode_block(
-    kind: type[Samples[Any]], run: Run, block: Block, binary: bool, **extra: str
+    kind: type[Samples[Any]], run: Run, block: Block, binary: bool, **extra: Any
 ) -> bytes:
     channels = {
         name: values.astype(channel_dtype(name), copy=False).tobytes()
@@ -287,7 +288,7 @@ def _encode_block(
         last=block.last,
         **extra,
     )
-    return (msgspec.msgpack if binary else msgspec.json).encode(message)
+    return msgspec.msgpack.encode(message) if binary else encode(message)
 
 
 def _count(name: str, values: object) -> int:

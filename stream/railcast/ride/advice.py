@@ -67,7 +67,7 @@ class Adviser:
         """None for a spell that calls for no advice, or for none that the model can give."""
         finding = spell.finding
         rerun = self._reruns.get(finding.rule) if finding.source == "predicted" else None
-        return rerun if rerun and finding.level in (n.name for n in rerun.rule.levels) else None
+        return rerun if rerun and finding.level in [n.name for n in rerun.rule.levels] else None
 
     def _deserves(self, excess: float, advised: list[float]) -> bool:
         """Once the ration is spent the bar rises, until a defect must be far the worst yet."""

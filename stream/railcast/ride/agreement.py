@@ -53,7 +53,7 @@ def compare(
     agreement, spells = dict(agreement), []
     for n, axis in enumerate(COMPARED):
         tolerance = max(TOLERANCE, SCORE_FACTOR * card.scores.get(f"nrmse_{axis}", 0))
-        usable = blocks.sound[:, n].all(axis=0)
+        usable = np.logical_and(*blocks.sound[:, n])
         for block, comparison in enumerate(_comparisons(blocks.raw[:, n])):
             row, last = blocks.rows[block][0], blocks.last[block]
             if not usable[block] or row.out_of_range:

@@ -123,8 +123,8 @@ def _slice_power(recent: Array | None, weighted: Array) -> Array:
 def _judge(power: Array, flags: Array) -> tuple[Array, Array]:
     """Which axes are sound; and the flags, with those that the samples alone do not show."""
     unknown = np.isnan(power[:, : len(AXES)])
-    blank = unknown[..., SLICES_PER_S:].any(axis=-1)
-    settling = unknown[..., :SLICES_PER_S].any(axis=-1) & ~blank
+    blank = np.logical_or.reduce(unknown[..., SLICES_PER_S:], axis=-1)
+    settling = np.logical_or.reduce(unknown[..., :SLICES_PER_S], axis=-1) & ~blank
     flags = flags | settling.any(axis=1) * np.uint16(Flag.WARM_UP)
     just_beyond = blank.any(axis=1) & (flags & INVALID == 0)  # a hole near the block's edge
     flags |= just_beyond * np.uint16(Flag.DEAD_INPUT)
@@ -151,7 +151,9 @@ def _cells(figures: dict[str, Array], sound: Array) -> Array:
     table = np.array([figures[name] for name in _FIGURES], float)
     trusted = np.where((_NEEDS @ ~sound).swapaxes(0, 1), np.nan, table)
     words = [scale.grade(reduce(np.maximum, [trusted[n] for n in rows])) for scale, rows in _GRADED]
-    return np.concatenate([np.where(np.isnan(table), None, table.round(DECIMALS)), words])
+    numbers = table.round(DECIMALS).astype(object)
+    numbers[np.isnan(table)] = None
+    return np.concatenate([numbers, words])
 
 
 def _rows(
