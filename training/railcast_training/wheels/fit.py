@@ -83,7 +83,7 @@ def calibrate(net: WearNet, predicted: Array, held_out: Examples) -> Array:
 
 def trend_rates(examples: Examples) -> dict[int, Array]:
     """In mm a day, for each quantity that has labels."""
-    labelled: Array = ~np.isnan(examples.change).all(axis=2)
+    labelled = ~np.all(np.isnan(examples.change), axis=2)
     return {n: examples.trend[rows, n, 1] for n, rows in enumerate(labelled.T) if rows.any()}
 
 

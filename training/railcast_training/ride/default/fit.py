@@ -13,9 +13,10 @@ from torch import Tensor
 
 from railcast.common import Array, Progress
 from railcast_training.ride.data import Recording
+from railcast_training.ride.default.loss import loss
 from railcast_training.ride.default.net import TwoClockTsf
 from railcast_training.ride.default.soap import Soap
-from railcast_training.ride.default.windows import Batch, Windows
+from railcast_training.ride.default.windows import Windows
 from railcast_training.ride.task import Task
 
 RATE = 0.012
@@ -23,7 +24,6 @@ RAMP_STEPS = 30
 MIRRORED_SHARE = 0.65
 LATER_RATE = 0.3  # of the first round's
 MOST_EPOCHS = 1000  # a short recording has nothing more to teach after this
-QUIET = 1.0  # errors count relative to a window's own variance, plus this much of the whole's
 CHECKS = 20
 
 now = time.monotonic
@@ -54,7 +54,7 @@ def fit(net: TwoClockTsf, task: Task, deadline: float, seed: int, progress: Prog
     while done < 1:
         first = done < turn
         rate = 1 - done / turn if first else LATER_RATE * (1 - done) / (1 - turn)
-        _loss(net, windows.draw(first and windows.can_mirror)).backward()
+        loss(net, windows.draw(first and windows.can_mirror), task.targets).backward()
         torch.nn.utils.clip_grad_norm_(net.parameters(), 1.0)
         soap.step(RATE * rate * min((soap.steps + 1) / RAMP_STEPS, 1))
 
@@ -74,12 +74,3 @@ def predict(net: TwoClockTsf, task: Task, stretch: Recording) -> Array:
     """[axis, sample], in step with `stretch` and short of it by the look-ahead."""
     predicted: Tensor = net(torch.tensor(stretch.stack(task.inputs))[None])
     return predicted[0, :, net.look_ahead :].numpy()
-
-
-def _loss(net: TwoClockTsf, batch: Batch) -> Tensor:
-    """The sum of the axes' NRMSE, weighted so that quiet and slow track is learned too."""
-    measured = batch.measured[..., : -net.look_ahead] / net.spread
-    errors = net(batch.samples)[..., net.look_ahead :] / net.spread - measured
-    weights = batch.weights[..., net.look_ahead :] / (measured.var(2, keepdim=True) + QUIET)
-    loss: Tensor = ((weights * errors.square()).sum((0, 2)) / weights.sum((0, 2))).sqrt().sum()
-    return loss

@@ -1,6 +1,6 @@
 """The whole net. Each part has `forward`, for training, and `lower`, which writes it in a graph.
 
-samples ─▶ Track ─▶ to time ─▶ Suspension ─▶ Tsf ─▶ to distance ─▶ predicted
+samples ─▶ Track, Traction ─▶ to time ─▶ Suspension ─▶ Tsf ─▶ to distance ─▶ predicted
 """
 
 from collections.abc import Mapping, Sequence
@@ -14,12 +14,13 @@ from railcast_training.graph import Graph
 from railcast_training.ride.data import Scaling, column
 from railcast_training.ride.default.clock import FASTEST_KMH, SLOWEST_KMH, BlockTicks, Clock, Ticks
 from railcast_training.ride.default.suspension import SpeedBasis, Suspension
-from railcast_training.ride.default.track import TRACTION, Track
+from railcast_training.ride.default.track import TRACTION, Track, Traction
 from railcast_training.ride.default.tsf import Tsf
 from railcast_training.ride.default.wiring import deal
 from railcast_training.ride.task import Task
 
 WHEELS = 16
+LIMIT_SIGMAS = 50
 GREATEST_MS2 = 30.0
 
 
@@ -40,16 +41,25 @@ class TwoClockTsf(nn.Module):
             axis: frozenset([*names, TRACTION] if axis == "longitudinal" else names)
             for axis, names in axes.items()
         }
-        wheels = deal(sources, WHEELS)
-        self.track = Track(task.inputs, task.training, wheels, look_ahead)
-        self.suspension = Suspension(self.clock, self.speed, wheels, sources)
+        scaling = Scaling.fit(task.training, task.inputs)
+        self.low = torch.tensor(scaling.mean - LIMIT_SIGMAS * scaling.spread)[:, None]
+        self.high = torch.tensor(scaling.mean + LIMIT_SIGMAS * scaling.spread)[:, None]
+        self.low[0], self.high[0] = SLOWEST_KMH, FASTEST_KMH
+        stacks = (torch.tensor(stretch.stack(task.inputs)) for stretch in task.training)
+        runs = [stack.clamp(self.low, self.high)[None] for stack in stacks]
+
+        self.track = Track(runs, task.inputs, deal(sources, WHEELS), look_ahead)
+        self.traction = Traction([run[:, :1] for run in runs])
+        drives = self.track.sources + self.traction.sources
+        self.suspension = Suspension(self.clock, self.speed, drives, sources)
         self.tsf = Tsf(self.suspension.sources, sources)
 
     def forward(self, samples: Tensor) -> Tensor:
         """Whole runs from a cold start: [batch, input, sample] to [batch, axis, sample]."""
-        samples = self.track.limit(samples)
+        samples = samples.clamp(self.low, self.high)
         ticks = Ticks(self.clock, samples[:, 0])
-        signals = self.suspension(self.speed(ticks.pace), ticks.to_time(self.track(samples)))
+        drives = torch.cat([self.track(samples), self.traction(samples[:, :1])], dim=1)
+        signals = self.suspension(self.speed(ticks.pace), ticks.to_time(drives))
         predicted = ticks.to_distance(self.tsf(signals)) * self.spread
         return predicted.clamp(-GREATEST_MS2, GREATEST_MS2)
 
@@ -57,12 +67,14 @@ class TwoClockTsf(nn.Module):
     def lower(self) -> onnx.ModelProto:
         """`forward`, on one block of a stream."""
         graph, axes = Graph(), len(self.spread)
-        samples = graph.input("samples", ["batch", len(self.track.low), "sample"])
-        samples = graph.Min(graph.Max(samples, self.track.low), self.track.high)
+        samples = graph.input("samples", ["batch", len(self.low), "sample"])
+        samples = graph.Min(graph.Max(samples, self.low), self.high)
         ticks = BlockTicks(graph, self.clock, samples[:, :1])
-        wheels, cold = self.track.lower(graph, samples)
-        speed, wheels = self.speed.lower(graph, ticks.pace), ticks.to_time(wheels)
-        signals = self.suspension.lower(graph, speed, wheels, ticks.count, cold.permute(1, 0, 2))
+        wheels, cold = self.track.lower(graph, "track", samples)
+        traction, _ = self.traction.lower(graph, "traction", samples[:, :1])
+        drives = ticks.to_time(graph.Concat(wheels, traction, axis=1))
+        speed = self.speed.lower(graph, ticks.pace)
+        signals = self.suspension.lower(graph, speed, drives, ticks.count, cold.permute(1, 0, 2))
         outputs = self.tsf.lower(graph, signals, ticks.count)
         predicted = ticks.to_distance(outputs, axes) * self.spread
         predicted = graph.Clip(predicted, -GREATEST_MS2, GREATEST_MS2)

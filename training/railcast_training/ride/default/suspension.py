@@ -18,19 +18,22 @@ from railcast_training.ride.default.modes import Modes
 from railcast_training.ride.default.wiring import Sources, Wires, deal
 
 SPEED_KNOTS = 5
-CLOSEST_KNOTS = 0.1  # in log speed
+STEEPEST = 2.0  # in log speed; gentle steps carry their trend on to speeds not trained for
+FURTHEST = 1.3  # times the trained speeds, or over them; a narrow range has less trend to carry
 SATURATED = 20.0  # tanh of this is exactly 1
 CONTACT_FORCES = 16
 STAGES = ((13, 24), (6, 16))  # modes, then forces
 
 
 class SpeedBasis:
-    """Signals of speed: a constant 1, then soft steps across the trained range, flat outside it."""
+    """Signals of speed: a constant 1, then soft steps across the trained range and a little past."""
 
     def __init__(self, paces: Tensor) -> None:
-        self.range = paces.min().item(), paces.max().item()
-        knots = torch.linspace(math.log(paces.min()), math.log(paces.max()), SPEED_KNOTS)
-        slope = 1 / max(float(knots[1] - knots[0]), CLOSEST_KNOTS)
+        least, most = paces.min().item(), paces.max().item()
+        reach = min(math.sqrt(most / least), FURTHEST)
+        self.range = least / reach, most * reach
+        knots = torch.linspace(math.log(least), math.log(most), SPEED_KNOTS)
+        slope = 1 / max(float(knots[1] - knots[0]), 1 / STEEPEST)
         self.slopes = torch.tensor([[0.0] + [slope] * SPEED_KNOTS])
         self.offsets = torch.cat([torch.tensor([SATURATED]), -slope * knots])
         self.sources = [frozenset([SPEED])] * len(self.offsets)
