@@ -26,7 +26,7 @@ STAGES = ((13, 24), (6, 16))  # modes, then forces
 
 
 class SpeedBasis:
-    """Signals of speed: a constant 1, then soft steps across the trained range and a little past."""
+    """Signals of speed: a constant 1, then soft steps over the trained range and just past it."""
 
     def __init__(self, paces: Tensor) -> None:
         least, most = paces.min().item(), paces.max().item()
