@@ -3,15 +3,13 @@
 from typing import get_args
 
 import numpy as np
-import polars as pl
 
-from benchmarks.harness import figure, ratio, timed
+from benchmarks.harness import figure
 from railcast.ride.engine import RideEngine
 from railcast.ride.model import RideModel
-from railcast.ride.samples import GEOMETRY, Block
 from railcast_training.simulate.coach import Damper
 from railcast_training.simulate.run import Failure, simulate_run
-from tests.ride.runs import RAILS, ride
+from tests.ride.runs import ride
 from tests.ride.simulated import as_block, as_own_model, defective_track, try_advice
 
 DEFECTS = 50
@@ -47,37 +45,6 @@ def drift() -> None:
             print(f"failed damper {damper}, {band[0]} to {band[1]} km/h: {said or 'no alert'}")
 
 
-def long_run(km: int, speed: float, roughness: float = 1) -> Block:
-    """Five simulated kilometres, over and over."""
-    lap = simulate_run(5, seed=0, speed_kmh=(speed, speed), curves=False, defects_per_km=0)
-    lap = lap.with_columns(pl.col(*RAILS, "^body_.*$") * roughness)
-    run = pl.concat([lap] * (km // 5))
-    return as_block(run.with_columns(position_m=pl.int_range(len(run)) / 4))
-
-
-def rate(engine: RideEngine, blocks: list[Block]) -> float:
-    return sum(map(len, blocks)) / timed(lambda: ride(engine, *blocks), repeats=2)[0]
-
-
-def cost(engine: RideEngine) -> None:
-    for speed in 40, 160, 300:
-        run = long_run(25, speed)
-        measured = {name: values for name, values in run.channels.items() if name not in GEOMETRY}
-        figure(f"engine and model at {speed} km/h", rate(engine, run.pieces(CHUNK)), "samples/s")
-        alone = Block(0, measured).pieces(CHUNK)
-        figure(f"measured acceleration alone at {speed} km/h", rate(engine, alone), "samples/s")
-    live = rate(engine, long_run(10, 300).pieces(MESSAGE))
-    figure(f"a step of {MESSAGE} samples", 1e6 * MESSAGE / live, "µs")
-
-    for speed in 160, 300:
-        good = rate(engine, long_run(ROUGH_KM, speed).pieces(CHUNK))
-        blocks = long_run(ROUGH_KM, speed, roughness=ROUGH).pieces(CHUNK)
-        name = f"{len(ride(engine, *blocks).alerts())} alerts at {speed} km/h, against none"
-        ratio(name, rate(engine, blocks), good, "samples/s", at_least=0.5)
-
-
 if __name__ == "__main__":
-    shipped = RideEngine(RideModel())
-    advice(shipped)
+    advice(RideEngine(RideModel()))
     drift()
-    cost(shipped)

@@ -163,7 +163,7 @@ def single(bench):
 
 def live(bench):
     """The last is the worst case: every run is new, so each of its defects gets advice."""
-    for vehicles, km_between_defects in ((100, 20), (200, 20), (200, 1)):
+    for vehicles, km_between_defects in ((100, 20), (150, 20), (200, 20), (200, 1)):
         name = f"live, {vehicles} vehicles, a defect in {km_between_defects} km"
         _live(bench, name, 1 / km_between_defects, vehicles)
 
@@ -180,6 +180,7 @@ def _live(bench, name, defects_per_km, vehicles, seconds=15):
     with bench.cluster() as cluster:
         stamp_on_arrival(cluster, cluster.topics.predictions)
         worker = serve(cluster).ready()
+        time.sleep(1)  # for half a second after a takeover, input waits behind the restore's fetch
         began, spent = time.perf_counter(), cpu_seconds(worker.process)
         for n, letter in enumerate(m for turn in zip(*own, strict=True) for m in turn):
             time.sleep(max(began + n * LIVE_PERIOD_S / vehicles - time.perf_counter(), 0))

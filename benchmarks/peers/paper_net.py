@@ -3,6 +3,7 @@
 Its weights are seeded, not trained: the arithmetic costs the same.
 """
 
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -84,6 +85,14 @@ class PerSample:
         return predicted
 
     def run(self, samples: Array) -> Array:
-        """[sample, input] to [sample, output], from rest."""
-        delays = self.at_rest()
-        return np.array([self.step(delays, sample) for sample in samples])
+        """[sample, input] to [sample, output], from rest, copying as little as can be."""
+        split, call = INPUT_LAGS * INPUTS, self.session.run
+        line = np.pad(samples, ((INPUT_LAGS - 1, 0), (0, 0))).ravel()
+        fed = np.zeros((FEEDBACK_LAGS + len(samples)) * OUTPUTS, np.float32)
+        feeds = {"delays": self.at_rest()}
+        inputs, feedback = np.split(feeds["delays"][0], [split])
+        for at, then in zip(range(0, samples.size, INPUTS), count(0, OUTPUTS)):
+            now = then + FEEDBACK_LAGS * OUTPUTS
+            inputs[:], feedback[:] = line[at : at + split], fed[then:now]
+            fed[now : now + OUTPUTS] = call(["predicted"], feeds)[0]
+        return fed.reshape(-1, OUTPUTS)[FEEDBACK_LAGS:]

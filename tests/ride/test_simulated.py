@@ -11,7 +11,7 @@ def test_the_simulator_bears_out_the_blame_and_the_advisory_speed(shipped):
     trials = [trial for seed in range(10) if (trial := try_advice(shipped, defective_track(seed)))]
     assert len(trials) >= 6
     assert [trial.blamed for trial in trials] == [trial.true_cause for trial in trials]
-    assert median(abs(trial.advised_kmh - trial.true_kmh) for trial in trials) <= 20
+    assert median(abs(trial.advised_kmh - trial.true_kmh) for trial in trials) <= 10
 
 
 def disagreements(engine, failure):

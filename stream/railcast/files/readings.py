@@ -94,7 +94,8 @@ class _ReadingsTable:
         """The readings, and what was set aside."""
         readings, rows = [], 0
         for chunk in filled_chunks(self._columns):
-            readings.append(self._readings(chunk))
+            # With columns cut in different places, any later filter would copy the whole table.
+            readings.append(self._readings(chunk).rechunk())
             rows += len(chunk)
         if not rows:
             raise self._columns.table.error("there are no rows of readings")

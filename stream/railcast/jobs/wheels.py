@@ -15,7 +15,7 @@ from railcast.files.readings import ReadingsFile, read_readings
 from railcast.report.wheels import write_wheel_report
 from railcast.wheels.engine import WheelEngine
 from railcast.wheels.fleet import FleetOutputs, assess_fleet
-from railcast.wheels.intake import reject_future
+from railcast.wheels.intake import reject, reject_future
 from railcast.wheels.model import WheelModel
 
 LONE_GAP = timedelta(days=180)
@@ -78,7 +78,6 @@ def assess_wheels(
 def _reject_lone_day(readings: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The plan is as of the newest reading, so a slip in one year would age the whole fleet."""
     day, count = pl.col("time").dt.date(), pl.col("len")
-    days = readings.group_by(day).len().sort("time")
+    days = readings.select(day).group_by("time").len().sort("time")
     lone = days.filter(day == day.max(), day.diff() > LONE_GAP, count < LONE_SHARE * count.median())
-    slipped = day.is_in(lone["time"].implode())
-    return readings.remove(slipped), readings.filter(slipped).with_columns(reason=pl.lit(_LONE))
+    return reject(readings, day.is_in(lone["time"].implode()), _LONE)

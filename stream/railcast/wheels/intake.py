@@ -17,8 +17,15 @@ _SIZES = pl.col(QUANTITIES)
 def reject_future(readings: pl.DataFrame, now: datetime) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Split off readings dated after `now` (UTC): one of them would make all others look late."""
     future = pl.col("time") > now.replace(tzinfo=None) + CLOCK_SLACK
-    reason = pl.lit("dated in the future")
-    return readings.remove(future), readings.filter(future).with_columns(reason=reason)
+    return reject(readings, future, "dated in the future")
+
+
+def reject(
+    readings: pl.DataFrame, fault: pl.Expr, reason: str
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The rows without `fault`, and those with it. A fleet's history is not copied for none."""
+    rejected = readings.filter(fault).with_columns(reason=pl.lit(reason))
+    return readings.remove(fault) if len(rejected) else readings, rejected
 
 
 def until(readings: pl.DataFrame, as_of: date | None) -> pl.DataFrame:
