@@ -1,4 +1,4 @@
-"""The ride engine: advice and drift alerts against the multibody simulator, and what it costs."""
+"""Advice and drift alerts against the multibody simulator."""
 
 from typing import get_args
 
@@ -15,9 +15,6 @@ from tests.ride.simulated import as_block, as_own_model, defective_track, try_ad
 DEFECTS = 50
 SPEED_BANDS = (60, 120), (120, 200), (200, 320)
 FAILS_AT_M = 4000
-ROUGH, ROUGH_KM = 6, 250  # times as rough as good track, and how far
-CHUNK = 65_536  # samples, as from a file
-MESSAGE = 83  # a quarter of a second at 300 km/h
 
 
 def advice(engine: RideEngine) -> None:

@@ -15,8 +15,11 @@ TOO_WIDE = ("rank", "value_mm", "limit_mm", "earliest_date", "likely_km", "partn
 
 def demo(out: options.OutFolder, config: options.ConfigFile = None) -> None:
     """Put a simulated run and fleet through the shipped models."""
+    from railcast.cli.terminal import note
+
     ride([RUN], out / "ride", vehicle="demo", config=config)
     wheels([FLEET], out / "wheels", config=config)
+    note("The demo's run and fleet are simulated, their measurements too.")
 
 
 def ride(
